@@ -1,0 +1,26 @@
+//! The `mr-sim` command line: a file for each command.
+
+mod exit;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// Runs, checks and submits Hadoop Streaming jobs.
+#[derive(Parser)]
+#[command(name = "mr-sim", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {}
+
+pub fn main() -> ExitCode {
+    exit::finish("mr-sim", dispatch())
+}
+
+fn dispatch() -> anyhow::Result<ExitCode> {
+    match Cli::try_parse()?.command {}
+}

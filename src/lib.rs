@@ -1,0 +1,6 @@
+//! MapReduce jobs that speak Hadoop Streaming's protocol, and an engine that runs them.
+
+#[doc(hidden)]
+pub mod cli;
+mod record;
+mod task;

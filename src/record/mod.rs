@@ -1,0 +1,5 @@
+//! From bytes to records: lines, fields, numbers, dates and key encodings.
+
+pub mod lines;
+pub mod place;
+pub mod show;

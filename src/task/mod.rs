@@ -1,0 +1,74 @@
+//! What the engine and the executables know of a job that runs in this process.
+
+mod tally;
+
+use std::fmt;
+use std::io::Write;
+
+use anyhow::Result;
+
+use crate::record::place::Block;
+pub use tally::Tally;
+
+/// A job with its options settled. Its result does not depend on the order of its input or of a
+/// key's values, so a runner may share the input among mappers in any way.
+pub trait Program: Send + Sync {
+    fn mapper(&self, setup: Setup) -> Result<Box<dyn Mapper + '_>>;
+
+    /// Turns records, sorted by their keys' bytes, into rows, which it writes in large pieces of
+    /// whole lines. It may be given any run of whole groups, and several runs side by side.
+    fn reduce(
+        &self,
+        setup: Setup,
+        records: &mut dyn Sorted,
+        rows: &mut dyn Write,
+        tally: &mut Tally,
+    ) -> Result<()>;
+
+    /// The prefix that `key` shares with every other key of its group. Cutting sorted records
+    /// just before the first key that is not less than such a prefix keeps all groups whole.
+    fn group<'k>(&self, key: &'k [u8]) -> &'k [u8];
+
+    /// Judges the whole job by its counters, before the output is published.
+    fn verify(&self, _tally: &Tally) -> Result<()> {
+        Ok(())
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Setup {
+    pub reducers: u32,
+    /// Bytes that this mapper or reducer may hold.
+    pub memory: usize,
+}
+
+/// Takes any number of blocks, from any files, and may hold records back until `finish`.
+pub trait Mapper: Send {
+    fn map(&mut self, block: Block<'_>, out: &mut dyn Collect, tally: &mut Tally) -> Result<()>;
+
+    fn finish(self: Box<Self>, out: &mut dyn Collect) -> Result<()>;
+}
+
+/// Receives a mapper's records. One that fails keeps the error for its owner, who asks after
+/// each block, so that the loop over records has no error path.
+pub trait Collect {
+    fn push(&mut self, reducer: u32, key: &[u8], value: &[u8]);
+}
+
+/// A reducer's input.
+pub trait Sorted {
+    /// The next key and value.
+    fn next(&mut self) -> Result<Option<(&[u8], &[u8])>>;
+}
+
+/// A mistake on the command line, which exits with status 2.
+#[derive(Debug)]
+pub struct Usage(pub String);
+
+impl fmt::Display for Usage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Usage {}
