@@ -3,4 +3,6 @@
 #[doc(hidden)]
 pub mod cli;
 mod record;
+mod shuffle;
+mod step;
 mod task;
