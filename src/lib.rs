@@ -2,6 +2,9 @@
 
 #[doc(hidden)]
 pub mod cli;
+#[cfg(test)]
+mod fuzz;
+mod geo;
 mod record;
 mod shuffle;
 mod step;

@@ -1,0 +1,174 @@
+//! Look-ups in tables and databases made here.
+
+use std::net::Ipv4Addr;
+
+use rand::{RngExt, SeedableRng};
+use rand_pcg::Pcg64Mcg;
+
+use super::*;
+
+fn open(content: impl AsRef<[u8]>, lang: &str) -> Result<Cities> {
+    let file = tempfile::Builder::new().suffix("-geo").tempfile()?;
+    std::fs::write(&file, content)?;
+    Cities::open(file.path(), lang)
+}
+
+#[track_caller]
+fn finds(cities: &Cities, expected: &[(&str, &str)]) {
+    let mut finder = cities.finder();
+    for (address, city) in expected.iter().chain(expected) {
+        let found = finder.city(address.as_bytes()).unwrap().unwrap_or(b"-");
+        assert_eq!(String::from_utf8_lossy(found), *city, "{address}");
+    }
+}
+
+#[track_caller]
+fn refused(content: impl AsRef<[u8]>, phrase: &str) {
+    let message = format!("{:#}", open(content, "en").err().expect("accepted"));
+    assert!(message.contains(phrase) && message.contains("-geo"), "{message}");
+}
+
+const TABLES: [&str; 9] = [
+    "9.0.0.0|9.0.0.255|中国|0|浙江省|杭州市|电信\n9.0.1.0|9.0.1.9|英国|0|Kent|0|BT\n",
+    "9.0.0.0|9.0.0.255|中国|浙江省|杭州市|电信\n9.0.1.0|9.0.1.9|英国|0|0|BT",
+    "9.0.1.0|9.0.1.9|Singapore|0|0|Amazon|SG\n9.0.0.0|9.0.0.255|中国|浙江省|杭州市|0|CN\n",
+    "9.0.0.0,9.0.0.255,杭州市\r9.0.1.0,9.0.1.9,\r",
+    "\u{FEFF}Ranges, 2016\r\n\r\n起始,结束,城市\r\n9.0.0.0 , 9.0.0.255 , 杭州市,,\r\n,,\r\n",
+    "# ours\n\"150994944\",\"150995199\",\"杭州市\"\n",
+    "start\tend\tcity\n009.000.000.000\t009.000.000.255\t杭州市\n9.0.1.0\t9.0.1.9\t\n",
+    "9.0.0.0;9.0.0.99;杭州市\n9.0.0.50;9.0.0.255;杭州市\n9.0.0.0;9.0.0.99;杭州市\n",
+    "9.0.0.0   9.0.0.255  杭州市\n",
+];
+
+#[test]
+fn every_layout_gives_the_same_cities() {
+    for table in TABLES {
+        let cities = open(table, "en").unwrap();
+        finds(&cities, &[("9.0.0.0", "杭州市"), ("9.0.0.255", "杭州市"), ("8.255.255.255", "-")]);
+        finds(&cities, &[("::ffff:9.0.0.7", "杭州市"), ("9.0.1.0", "-"), ("::1", "-")]);
+        finds(&cities, &[("9.0.0", "-"), ("9.0.0.256", "-"), ("9.0.0.1.", "-"), ("", "-")]);
+    }
+}
+
+#[test]
+fn ipv6_ranges_reach_both_ends_of_the_space() {
+    let top = "ffff:ffff:ffff:ffff:ffff:ffff:ffff:ffff";
+    let table = format!("2001:db8::,{top},\"Washington, \"\"DC\"\"\"\n::,::5,\"a\tb\"\n");
+    let city = "Washington, \"DC\"";
+    let expected = [("::", "a\\tb"), ("::6", "-"), ("2001:DB8::1", city), (top, city)];
+    finds(&open(table, "en").unwrap(), &expected);
+}
+
+#[test]
+fn an_ipv6_range_never_holds_ipv4_addresses() {
+    let cities = open("::,1fff::,Reserved\n9.0.0.0,255.255.255.255,A\n", "en").unwrap();
+    finds(&cities, &[("::1", "Reserved"), ("8.0.0.0", "-"), ("255.255.255.255", "A")]);
+}
+
+#[test]
+fn a_bar_inside_a_gbk_character_is_no_separator() {
+    let cities = open(b"9.0.0.0|9.0.0.9|\xC8\xD5|\x96|\xBE\xA9|\x96|\xBE\xA9|0\r\n", "en").unwrap();
+    assert_eq!(cities.finder().city(b"9.0.0.1").unwrap().unwrap(), b"\x96|\xBE\xA9");
+}
+
+#[test]
+fn faults_are_named_with_their_line() {
+    let after_one = |line: &str| format!("9.0.0.0,9.0.0.9,A\n\n{line}\n");
+    refused(after_one("9.0.1.0,9.0.1.x,B"), "line 3: a range must start with");
+    refused(after_one("9.0.1.9,9.0.1.0,B"), "line 3: the range ends before it starts");
+    refused(after_one("9.0.1.0,2001:db8::,B"), "line 3: the range has one IPv4 and one IPv6");
+    refused(after_one("9.0.1.0,9.0.1.9,CN,B"), "line 3: found 4 fields");
+    refused(after_one("9.0.1.0,9.0.1.9,\"B"), "line 3: a quote is not closed");
+    refused(after_one("9.0.0.9,9.0.1.9,B"), "line 3: the range overlaps that of line 1");
+    refused(b"\xFF\xFE9\0", "UTF-16");
+    for other in ["", "Dear reader,\n", &"prose\n".repeat(9), "9.0.0.1 - - \"GET /\" 200 5\n"] {
+        refused(other, "is neither a MaxMind");
+    }
+    refused(maxmind::MARKER, "damaged MaxMind database");
+}
+
+#[test]
+fn look_ups_agree_with_a_scan_of_the_table() {
+    let mut random = Pcg64Mcg::seed_from_u64(1);
+    for shift in [0, 8, 16, 24] {
+        let mut starts: Vec<u32> = (0..300).map(|_| random.random::<u32>() >> shift).collect();
+        starts.extend([0, u32::MAX]);
+        starts.sort_unstable();
+        starts.dedup();
+        let mut ranges: Vec<_> = (starts.windows(2))
+            .map(|pair| (pair[0]..pair[1], random.random_range(1..4).to_string()))
+            .collect();
+        ranges.retain(|_| random.random_bool(0.7));
+        let dotted = Ipv4Addr::from_bits;
+        let table: String = (ranges.iter().rev())
+            .map(|(span, city)| format!("{},{},{city}\n", dotted(span.start), dotted(span.end - 1)))
+            .collect();
+        let cities = open(table, "en").unwrap();
+        for at in starts.iter().flat_map(|&at| [at.wrapping_sub(1), at, at.wrapping_add(9999)]) {
+            let city = ranges.iter().find(|(span, _)| span.contains(&at));
+            finds(&cities, &[(&dotted(at).to_string(), city.map_or("-", |(_, city)| city))]);
+        }
+    }
+}
+
+#[test]
+fn mutated_tables_are_read_or_refused() {
+    crate::fuzz::mutations(&TABLES, |table| match table::read(table, Path::new("t")) {
+        Ok(ranges) => {
+            let cities = Cities::Table(ranges);
+            for address in ["0.0.0.0", "9.0.0.7", "255.255.255.255", "::1"] {
+                let mut finder = cities.finder();
+                let city = finder.city(address.as_bytes()).unwrap().unwrap_or_default();
+                assert!(!city.iter().any(|byte| b"\t\r\n".contains(byte)));
+            }
+        }
+        Err(error) => assert!(!error.to_string().contains(['\x1B', '\0', '\r'])),
+    });
+}
+
+/// A database of three networks: the second half of IPv4 has a city with two names, the second
+/// quarter one with an English name only, and the first quarter a country alone.
+fn database(ip_version: u8) -> Vec<u8> {
+    let text = |text: &str| [&[0x40 | text.len() as u8], text.as_bytes()].concat();
+    let map = |pairs: &[(&str, Vec<u8>)]| {
+        let body = pairs.iter().flat_map(|(key, value)| [text(key), value.clone()].concat());
+        [0xE0 | pairs.len() as u8].into_iter().chain(body).collect::<Vec<u8>>()
+    };
+    let place = |kind, names: &[_]| map(&[(kind, map(&[("names", map(names))]))]);
+    let records = [
+        place("city", &[("en", text("Changchun")), ("zh-CN", text("长春"))]),
+        place("city", &[("en", text("London"))]),
+        place("country", &[("en", text("Bhutan"))]),
+    ];
+    let above_v4 = if ip_version == 6 { 96 } else { 0 };
+    let nodes = above_v4 + 2;
+    let record = |n: usize| nodes + 16 + records[..n].iter().map(Vec::len).sum::<usize>();
+    let mut tree: Vec<_> = (1..=above_v4).map(|next| [next, nodes]).collect();
+    tree.extend([[nodes - 1, record(0)], [record(2), record(1)]]);
+    let tree = tree.iter().flatten().flat_map(|&link| (link as u32).to_be_bytes()).collect();
+    let short = |number: u8| vec![0xA1, number];
+    let metadata = map(&[
+        ("node_count", vec![0xC1, nodes as u8]),
+        ("record_size", short(32)),
+        ("ip_version", short(ip_version)),
+        ("database_type", text("Test-City")),
+        ("languages", [vec![1, 4], text("en")].concat()),
+        ("binary_format_major_version", short(2)),
+        ("binary_format_minor_version", short(0)),
+        ("build_epoch", vec![1, 2, 1]),
+        ("description", map(&[("en", text("test"))])),
+    ]);
+    [tree, vec![0; 16], records.concat(), maxmind::MARKER.to_vec(), metadata].concat()
+}
+
+#[test]
+fn maxmind_names_fall_back_to_english() {
+    for (version, lang, name) in [(4, "en", "Changchun"), (6, "zh-CN", "长春")] {
+        let cities = open(database(version), lang).unwrap();
+        finds(
+            &cities,
+            &[("175.16.0.1", name), ("::ffff:175.16.0.1", name), ("81.2.0.1", "London")],
+        );
+        finds(&cities, &[("1.2.3.4", "-"), ("2001:db8::1", "-"), ("host.example", "-")]);
+    }
+}
