@@ -4,6 +4,7 @@
 pub mod cli;
 #[cfg(test)]
 mod fuzz;
+mod generate;
 mod geo;
 mod record;
 mod shuffle;

@@ -1,6 +1,7 @@
 //! The `mr-sim` command line: a file for each command.
 
 mod exit;
+mod generate;
 
 use std::process::ExitCode;
 
@@ -15,12 +16,16 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    Gen(generate::Args),
+}
 
 pub fn main() -> ExitCode {
     exit::finish("mr-sim", dispatch())
 }
 
 fn dispatch() -> anyhow::Result<ExitCode> {
-    match Cli::try_parse()?.command {}
+    match Cli::try_parse()?.command {
+        Command::Gen(args) => generate::run(args),
+    }
 }

@@ -65,7 +65,7 @@ struct Table {
 
 impl Table {
     fn add<'a>(&mut self, line: &'a [u8], number: u64, fields: &mut Vec<&'a [u8]>) -> Result<()> {
-        let line = line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line).trim_ascii();
+        let line = line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line);
         if line.starts_with(b"#") {
             return Ok(());
         }
@@ -140,7 +140,7 @@ fn split<'a>(line: &'a [u8], fields: &mut Vec<&'a [u8]>) -> Result<u8> {
     fields.clear();
     let Some(separator) = line.iter().copied().find(|byte| b"|\t,;".contains(byte)) else {
         // Between spaces, the city takes the rest of the line.
-        let mut rest = line;
+        let mut rest = line.trim_ascii_start();
         while let (0..2, Some((field, after))) = (fields.len(), rest.split_once_str(" ")) {
             fields.push(field);
             rest = after.trim_ascii_start();
