@@ -2,6 +2,7 @@
 
 #[doc(hidden)]
 pub mod cli;
+mod engine;
 #[cfg(test)]
 mod fuzz;
 mod generate;

@@ -1,7 +1,9 @@
 //! The `mr-sim` command line: a file for each command.
 
+mod engine;
 mod exit;
 mod generate;
+mod summary;
 
 use std::process::ExitCode;
 

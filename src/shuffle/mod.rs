@@ -1,4 +1,207 @@
 //! From mappers to reducers: partitioning, ordering, sorting, spilling and merging.
+//!
+//! Each map task sorts what fits its arena into a run. Runs stay in memory while there is room,
+//! and are then merged into longer ones in the scratch file. A reducer merges its part of them all.
 
+mod arena;
+mod comparator;
+mod cursor;
 pub mod key_spec;
+mod layout;
+mod merge;
+pub mod pages;
 pub mod partition;
+mod pieces;
+mod radix;
+mod run;
+pub mod scratch;
+mod sorter;
+mod spill;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize, Ordering::Relaxed};
+
+use anyhow::Result;
+
+use crate::task::Collect;
+use arena::Arena;
+use key_spec::KeyFields;
+use merge::Keys;
+pub use merge::Records;
+pub use pieces::{Group, Pieces};
+use run::Run;
+use scratch::ScratchFile;
+pub use sorter::Sorter;
+
+/// Bytes of memory.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    /// The records in one sorter's arena, which takes twice as much.
+    pub arena: usize,
+    /// All the runs in memory.
+    pub runs: usize,
+    /// One merge's buffers for reading the scratch file.
+    pub merge: usize,
+}
+
+enum Order {
+    Bytes,
+    Encoded(KeyFields),
+    Exact(KeyFields),
+}
+
+/// Sorts records by partition and key. Equal keys stay in the order of their tasks, then in the
+/// order in which they came.
+pub struct Shuffle {
+    order: Order,
+    limits: Limits,
+    folder: PathBuf,
+    file: ScratchFile,
+    /// The runs of each finished task.
+    tasks: Mutex<BTreeMap<usize, Vec<Run>>>,
+    idle_arenas: Mutex<Vec<Arena>>,
+    /// How many tasks are at work.
+    sorters: AtomicUsize,
+    /// The memory that all the runs take.
+    resident: AtomicUsize,
+    quirks: AtomicU8,
+    /// Whether every run is in the order of its keys' bytes.
+    ordered: AtomicBool,
+}
+
+impl Shuffle {
+    /// Without a comparator, keys sort as bytes. The scratch file, if any, goes in `folder`.
+    pub fn new(comparator: Option<&KeyFields>, limits: Limits, folder: &Path) -> Self {
+        Self::with_order(comparator.cloned().map_or(Order::Bytes, Order::Encoded), limits, folder)
+    }
+
+    fn with_order(order: Order, limits: Limits, folder: &Path) -> Self {
+        Self {
+            ordered: AtomicBool::new(!matches!(order, Order::Exact(_))),
+            order,
+            limits,
+            folder: folder.to_owned(),
+            file: ScratchFile::new(folder),
+            tasks: Mutex::default(),
+            idle_arenas: Mutex::default(),
+            sorters: AtomicUsize::new(0),
+            resident: AtomicUsize::new(0),
+            quirks: AtomicU8::new(0),
+        }
+    }
+
+    /// Tasks are numbered from 0, and each has one sorter.
+    pub fn sorter(&self, task: usize) -> Sorter<'_> {
+        Sorter::new(self, task)
+    }
+
+    /// Ends the map side. Any merging that must come before the last is done on `threads`.
+    pub fn finish(mut self, threads: usize) -> Result<Shuffled> {
+        self.idle_arenas = Mutex::default();
+        let tasks = std::mem::take(self.tasks.get_mut().unwrap());
+        let runs = self.narrow(tasks.into_values().flatten().collect(), threads)?;
+        let shuffled = Shuffled { shuffle: self, runs };
+        match shuffled.shuffle.encoded() {
+            Some(fields) if shuffled.shuffle.quirks.load(Relaxed) == comparator::ODD => {
+                shuffled.sort_exactly(fields)
+            }
+            _ => Ok(shuffled),
+        }
+    }
+
+    fn encoded(&self) -> Option<&KeyFields> {
+        if let Order::Encoded(fields) = &self.order { Some(fields) } else { None }
+    }
+
+    fn exact(&self) -> Option<&KeyFields> {
+        if let Order::Exact(fields) = &self.order { Some(fields) } else { None }
+    }
+
+    fn pieces<'a>(&'a self, runs: &'a [Run], partition: u32) -> Pieces<'a> {
+        let keys = match &self.order {
+            Order::Bytes => Keys::Plain,
+            Order::Encoded(_) => Keys::Encoded,
+            Order::Exact(fields) => Keys::Compared(fields),
+        };
+        Pieces::new(
+            runs,
+            partition,
+            keys,
+            self.ordered.load(Relaxed),
+            &self.file,
+            self.limits.merge,
+        )
+    }
+
+    fn take_arena(&self) -> io::Result<Arena> {
+        self.idle_arenas.lock().unwrap().pop().map_or_else(Arena::small, Ok)
+    }
+
+    fn return_arena(&self, arena: Arena) {
+        self.idle_arenas.lock().unwrap().push(arena);
+    }
+
+    fn add_task(&self, task: usize, runs: Vec<Run>) {
+        self.tasks.lock().unwrap().insert(task, runs);
+    }
+}
+
+/// Of a partition.
+#[derive(Clone, Copy, Default)]
+pub struct Size {
+    pub records: u64,
+    pub bytes: u64,
+}
+
+/// Every record of a job, ready to be merged.
+pub struct Shuffled {
+    shuffle: Shuffle,
+    runs: Vec<Run>,
+}
+
+impl Shuffled {
+    pub fn partition(&self, partition: u32) -> Pieces<'_> {
+        self.shuffle.pieces(&self.runs, partition)
+    }
+
+    pub fn sizes(&self, partitions: u32) -> Vec<Size> {
+        let mut sizes = vec![Size::default(); partitions as usize];
+        for section in self.runs.iter().flat_map(|run| &run.sections) {
+            let size = &mut sizes[section.partition as usize];
+            size.records += section.records;
+            size.bytes += section.bytes;
+        }
+        sizes
+    }
+
+    pub fn spilled_bytes(&self) -> u64 {
+        self.shuffle.file.written()
+    }
+
+    /// Sorts again by the comparator itself. Starting from the encoded order makes that quick, and
+    /// makes the result independent of how the tasks happened to run.
+    fn sort_exactly(&self, fields: &KeyFields) -> Result<Self> {
+        let Shuffle { limits, folder, resident, .. } = &self.shuffle;
+        let limits = Limits { runs: limits.runs.saturating_sub(resident.load(Relaxed)), ..*limits };
+        let shuffle = Shuffle::with_order(Order::Exact(fields.clone()), limits, folder);
+        let mut sorter = shuffle.sorter(0);
+        for partition in partitions(&self.runs) {
+            let mut records = self.partition(partition).open(0)?;
+            while let Some((key, value)) = records.next()? {
+                sorter.push(partition, key, value);
+            }
+        }
+        sorter.finish()?;
+        shuffle.finish(1)
+    }
+}
+
+/// Those that have records, in order.
+fn partitions(runs: &[Run]) -> BTreeSet<u32> {
+    runs.iter().flat_map(|run| &run.sections).map(|section| section.partition).collect()
+}

@@ -1,0 +1,148 @@
+//! Runs a step on this machine: lists its input, maps, shuffles, reduces and publishes its output.
+
+mod budget;
+pub mod cleanup;
+mod commit;
+mod feed;
+mod glob;
+mod in_order;
+mod inputs;
+mod job;
+mod outcome;
+mod part;
+mod program;
+mod reduce;
+mod schedule;
+mod scratch;
+pub mod splits;
+mod spool;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+
+use crate::step::{Step, Work};
+use crate::task::Sorted;
+use budget::Budget;
+pub use budget::LEAST_MEMORY;
+use commit::Staging;
+pub use glob::{comma_list, expand};
+pub use inputs::{InputFile, Naming, list};
+pub use job::Job;
+use job::Log;
+pub use outcome::{Outcome, Progress, TaskKind, TaskRecord};
+use part::Destination;
+pub use part::Part;
+pub use reduce::Partition;
+pub use schedule::Stopped;
+use scratch::Scratch;
+pub use spool::Spool;
+use spool::SpoolWriter;
+
+/// How to run a step. None of it changes the rows.
+#[derive(Clone, Default)]
+pub struct Options {
+    /// By default, one for each core.
+    pub threads: Option<usize>,
+    /// By default, a quarter of the machine's.
+    pub memory: Option<usize>,
+    /// By default, the system's folder for temporary files.
+    pub tmp: Option<PathBuf>,
+    /// For an in-process step.
+    pub split_size: Option<u64>,
+    /// An earlier job's output may be replaced.
+    pub overwrite: bool,
+    pub tap: Option<Arc<dyn Tap>>,
+    pub progress: Arc<Progress>,
+}
+
+/// Sees each reducer's input just before the reducer does, in a merge of its own.
+pub trait Tap: Send + Sync {
+    fn reducer_input(&self, reducer: u32, records: &mut dyn Sorted) -> Result<()>;
+}
+
+/// A step that cannot start: an input is missing or has a subfolder, or the output exists.
+#[derive(Debug)]
+pub struct Refused(pub String);
+
+impl fmt::Display for Refused {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Refused {}
+
+/// Runs the step on its input paths, and an in-process one also on the rows of an `earlier` step.
+pub fn run(step: &Step, options: &Options, earlier: Option<Spool>) -> Outcome {
+    let log = Log::new();
+    let result = run_stages(step, options, earlier, &log);
+    let mut tasks = log.tasks.into_inner().unwrap();
+    tasks.sort_by_key(|task| task.start);
+    Outcome {
+        result,
+        tally: log.tally.into_inner().unwrap(),
+        tasks,
+        reducer_records: log.reducer_records.into_inner().unwrap(),
+        bytes_in: options.progress.take_bytes_in(),
+        rows_out: log.rows_out.into_inner(),
+        bytes_spilled: log.bytes_spilled.into_inner(),
+        elapsed: log.began.elapsed(),
+    }
+}
+
+/// Refuses an output folder as `run` would, so that a chain can ask before its first step. `needed`
+/// are all the files that it reads.
+pub fn check_output<'a>(
+    folder: &Path,
+    options: &Options,
+    needed: impl IntoIterator<Item = &'a Path>,
+) -> Result<()> {
+    commit::check(folder, options.overwrite, needed)
+}
+
+fn run_stages(
+    step: &Step,
+    options: &Options,
+    earlier: Option<Spool>,
+    log: &Log,
+) -> Result<Option<Spool>> {
+    let naming = if let Work::InProcess(_) = step.work { Naming::Shell } else { Naming::Hadoop };
+    let files = list(&step.input, naming)?;
+    let budget =
+        Budget::new(options.threads, options.memory, earlier.as_ref().map_or(0, Spool::resident));
+    let scratch = Scratch::new(options.tmp.clone().unwrap_or_else(std::env::temp_dir));
+    let destination = match &step.output.folder {
+        Some(folder) => {
+            let shipped = step.shipped.iter().map(|shipped| shipped.source.as_path());
+            check_output(folder, options, files.iter().map(InputFile::location).chain(shipped))?;
+            Destination::Folder(Staging::new(folder, options.overwrite)?)
+        }
+        None => Destination::Spool(SpoolWriter::new(&step.name, budget.spool(), &scratch.root)),
+    };
+    let lens = files.iter().map(|file| file.len.filter(|_| file.codec.is_none()));
+    let bytes = lens.chain(earlier.as_ref().map(|spool| Some(spool.bytes()))).sum();
+    let progress = &*options.progress;
+    progress.begin(TaskKind::Map, bytes);
+    let job = Job {
+        step,
+        options,
+        files,
+        threads: budget.threads,
+        scratch,
+        progress,
+        budget,
+        destination,
+        log,
+    };
+    match &step.work {
+        Work::InProcess(work) => program::run(&job, &*work.program, earlier, bytes)?,
+        Work::Streaming(_) => bail!("Streaming jobs cannot be run yet"),
+    }
+    match job.destination {
+        Destination::Folder(staging) => staging.publish().map(|()| None),
+        Destination::Spool(spool) => Ok(Some(spool.finish())),
+    }
+}

@@ -1,0 +1,129 @@
+//! Runs a step whose mappers and reducers are in this process.
+
+use anyhow::Result;
+
+use super::feed::{self, Split};
+use super::schedule::{self, Queue};
+use super::{Job, Spool, TaskKind};
+use crate::record::lines::BLOCK_BYTES;
+use crate::shuffle::{Shuffle, Sorter};
+use crate::task::{Mapper, Program, Setup, Tally};
+
+/// Small, so that threads end together; large beside the cost of opening a file.
+const SPLIT_BYTES: u64 = 4 << 20;
+
+/// Less input than this is not worth another thread.
+const BYTES_PER_THREAD: u64 = 128 << 10;
+
+pub fn run(
+    job: &Job,
+    program: &dyn Program,
+    earlier: Option<Spool>,
+    bytes: Option<u64>,
+) -> Result<()> {
+    let shuffle = job.shuffle(None);
+    map(job, program, earlier, bytes, &shuffle)?;
+    reduce(job, program, shuffle)?;
+    program.verify(&job.log.tally.lock().unwrap())
+}
+
+/// Each thread has one mapper, which takes splits in order and then helps with any stream left.
+fn map(
+    job: &Job,
+    program: &dyn Program,
+    earlier: Option<Spool>,
+    bytes: Option<u64>,
+    shuffle: &Shuffle,
+) -> Result<()> {
+    let share = bytes.map_or(SPLIT_BYTES, |bytes| bytes / (16 * job.threads as u64));
+    let size = job.options.split_size.unwrap_or(share.clamp(2 * BLOCK_BYTES as u64, SPLIT_BYTES));
+    let splits = feed::plan(&job.files, earlier.as_ref(), size.max(1))?;
+    let useful = match (bytes, job.options.split_size) {
+        (None, _) => job.threads,
+        (_, Some(_)) => splits.len(),
+        (Some(bytes), None) => (bytes / BYTES_PER_THREAD) as usize + splits.len() / 64,
+    };
+    let threads = useful.clamp(1, job.threads);
+    let setup = Setup { reducers: job.step.reducers, memory: job.budget.mapper(threads) };
+    let queue = Queue::new(splits.len() + 1);
+    schedule::side_by_side(threads, |number| {
+        let mut tally = Tally::default();
+        let result = program.mapper(setup).and_then(|mapper| {
+            let sorter = shuffle.sorter(number);
+            Worker { job, queue: &queue, mapper, sorter, tally: &mut tally, buffer: Vec::new() }
+                .run(&splits)
+        });
+        job.merge_tally(tally);
+        // An error outside any split comes after those in one.
+        result.unwrap_or_else(|error| queue.fail((splits.len(), 0), error));
+    });
+    queue.finish()
+}
+
+struct Worker<'a> {
+    job: &'a Job<'a>,
+    queue: &'a Queue,
+    mapper: Box<dyn Mapper + 'a>,
+    sorter: Sorter<'a>,
+    tally: &'a mut Tally,
+    buffer: Vec<u8>,
+}
+
+impl Worker<'_> {
+    fn run(mut self, splits: &[Split]) -> Result<()> {
+        let queue = self.queue;
+        let claimed = std::iter::from_fn(|| queue.claim().filter(|&index| index < splits.len()));
+        let shared =
+            (0..splits.len()).filter(|&index| queue.wants(index) && splits[index].is_shared());
+        for index in claimed.chain(shared) {
+            let mut line = 0;
+            if let Err(error) = self.map_split(index, &splits[index], &mut line) {
+                queue.fail((index, line), error);
+                return Ok(());
+            }
+        }
+        if queue.has_failed() {
+            return Ok(());
+        }
+        drop(self.buffer);
+        self.mapper.finish(&mut self.sorter)?;
+        self.sorter.finish()
+    }
+
+    fn map_split(&mut self, index: usize, split: &Split, line: &mut u64) -> Result<()> {
+        let Self { job, queue, mapper, sorter, tally, buffer } = self;
+        let before = tally.records_in;
+        job.timed(TaskKind::Map, index, split.describe(), |records| {
+            split.read(buffer, line, |block| {
+                mapper.map(block, sorter, tally)?;
+                sorter.check()?;
+                job.progress.read(block.text.len() as u64);
+                *records = tally.records_in - before;
+                Ok(queue.wants(index))
+            })
+        })?;
+        // A long line's memory is not kept.
+        if buffer.len() > 8 * BLOCK_BYTES {
+            *buffer = Vec::new();
+        }
+        Ok(())
+    }
+}
+
+fn reduce(job: &Job, program: &dyn Program, shuffle: Shuffle) -> Result<()> {
+    let setup = Setup { reducers: job.step.reducers, memory: job.budget.per_thread() };
+    job.reduce(shuffle, job.threads, |partition| {
+        let mut part = job.part(partition.number, None);
+        partition.write(
+            &mut part,
+            |key| program.group(key),
+            |records, rows| {
+                let mut tally = Tally::default();
+                let result = program.reduce(setup, records, rows, &mut tally);
+                job.merge_tally(tally);
+                result
+            },
+        )?;
+        part.finish()
+    })
+}

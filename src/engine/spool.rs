@@ -1,0 +1,118 @@
+//! A step's rows, held until it has succeeded: in memory while they fit, then in a scratch file.
+
+use std::io::Write;
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+use anyhow::Result;
+
+use crate::record::place::Place;
+use crate::shuffle::pages::Pages;
+use crate::shuffle::scratch::ScratchFile;
+
+const LARGEST_SLAB: usize = 16 << 20;
+
+/// Rows in chunks of whole lines, in the order of their parts.
+pub struct Spool {
+    slabs: Vec<Pages>,
+    file: ScratchFile,
+    chunks: Vec<Chunk>,
+}
+
+struct Chunk {
+    part: u32,
+    /// With none, it is in the file.
+    slab: Option<usize>,
+    offset: u64,
+    len: usize,
+    /// Of its first line.
+    place: Place,
+}
+
+impl Spool {
+    pub fn copy_to(&self, out: &mut impl Write) -> Result<()> {
+        let mut buffer = Vec::new();
+        for index in 0..self.chunks.len() {
+            out.write_all(self.chunk(index, &mut buffer)?.0)?;
+        }
+        Ok(out.flush()?)
+    }
+
+    pub fn chunk_count(&self) -> usize {
+        self.chunks.len()
+    }
+
+    pub fn chunk<'a>(
+        &'a self,
+        index: usize,
+        buffer: &'a mut Vec<u8>,
+    ) -> Result<(&'a [u8], &'a Place)> {
+        let Chunk { slab, offset, len, ref place, .. } = self.chunks[index];
+        if let Some(slab) = slab {
+            return Ok((&self.slabs[slab][offset as usize..][..len], place));
+        }
+        buffer.resize(len.max(buffer.len()), 0);
+        self.file.read(offset, &mut buffer[..len])?;
+        Ok((&buffer[..len], place))
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.chunks.iter().map(|chunk| chunk.len as u64).sum()
+    }
+
+    /// The memory that it takes.
+    pub(super) fn resident(&self) -> usize {
+        self.slabs.iter().map(|slab| slab.len()).sum()
+    }
+}
+
+pub(super) struct SpoolWriter {
+    step: String,
+    most_memory: usize,
+    /// With the bytes used of the last slab.
+    spool: Mutex<(Spool, usize)>,
+}
+
+impl SpoolWriter {
+    pub fn new(step: &str, most_memory: usize, scratch: &Path) -> Self {
+        let spool =
+            Spool { slabs: Vec::new(), file: ScratchFile::new(scratch), chunks: Vec::new() };
+        Self { step: step.to_owned(), most_memory, spool: Mutex::new((spool, 0)) }
+    }
+
+    /// What messages call a part.
+    pub fn name(&self, part: &str) -> Arc<Path> {
+        Path::new(&format!("{part} of {}", self.step)).into()
+    }
+
+    /// Adds whole lines to the end of a part.
+    pub fn append(&self, part: u32, place: Place, lines: &[u8]) -> Result<()> {
+        let (spool, used) = &mut *self.spool.lock().unwrap();
+        let len = lines.len();
+        if spool.slabs.last().is_none_or(|slab| *used + len > slab.len()) {
+            let resident = spool.resident();
+            let size = (3 * resident).min(LARGEST_SLAB).min(self.most_memory / 4).max(len);
+            if resident + size <= self.most_memory {
+                spool.slabs.push(Pages::new(size)?);
+                *used = 0;
+            }
+        }
+        let (slab, offset) =
+            match spool.slabs.last_mut().and_then(|slab| slab.get_mut(*used..*used + len)) {
+                Some(room) => {
+                    room.copy_from_slice(lines);
+                    *used += len;
+                    (Some(spool.slabs.len() - 1), (*used - len) as u64)
+                }
+                None => (None, spool.file.append(&[lines])?),
+            };
+        spool.chunks.push(Chunk { part, slab, offset, len, place });
+        Ok(())
+    }
+
+    pub fn finish(self) -> Spool {
+        let (mut spool, _) = self.spool.into_inner().unwrap();
+        spool.chunks.sort_by_key(|chunk| chunk.part);
+        spool
+    }
+}

@@ -1,0 +1,119 @@
+//! Reads a stretch of one run, a record at a time.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use anyhow::Result;
+
+use super::layout::{self, Header, Tag};
+use super::pages::prefetch;
+use super::run::{Block, Run};
+use super::scratch::ScratchFile;
+
+/// A point between two keys of a run: `within` bytes into a block, and never at its end.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Position {
+    pub block: usize,
+    pub within: usize,
+}
+
+impl Position {
+    pub fn start_of(block: usize) -> Self {
+        Self { block, within: 0 }
+    }
+}
+
+pub struct Cursor<'a> {
+    /// The run's memory, or the blocks last read from the file.
+    bytes: Cow<'a, [u8]>,
+    /// The current record's key in `bytes`.
+    pub key: Range<usize>,
+    /// Its value, at whose end the next record starts.
+    value: Range<usize>,
+    /// Where the records in `bytes` end.
+    limit: usize,
+    run: &'a Run,
+    unread: Range<Position>,
+}
+
+impl<'a> Cursor<'a> {
+    /// It has no record until it is filled and advanced.
+    pub fn new(run: &'a Run, unread: Range<Position>) -> Self {
+        let bytes = run.memory.as_deref().map_or(Cow::Owned(Vec::new()), Cow::Borrowed);
+        Self { bytes, key: 0..0, value: 0..0, limit: 0, run, unread }
+    }
+
+    #[inline(always)]
+    pub fn bytes(&self, range: &Range<usize>) -> &[u8] {
+        &self.bytes[range.clone()]
+    }
+
+    #[inline(always)]
+    pub fn key(&self) -> &[u8] {
+        self.bytes(&self.key)
+    }
+
+    #[inline(always)]
+    pub fn value(&self) -> &[u8] {
+        self.bytes(&self.value)
+    }
+
+    /// The tag of the key without its first `skip` bytes.
+    #[inline(always)]
+    pub fn tag(&self, skip: usize, payload: usize) -> Tag {
+        let start = self.key.start + skip;
+        layout::tag(&self.bytes[start..], self.key.end - start, payload)
+    }
+
+    #[inline(always)]
+    pub fn is_drained(&self) -> bool {
+        self.value.end == self.limit
+    }
+
+    /// Moves to the next record, unless drained, and tells whether it is marked as a repeat.
+    #[inline(always)]
+    pub fn advance(&mut self) -> bool {
+        let at = self.value.end;
+        // A merge reads more runs at once than the processor follows by itself.
+        prefetch(&self.bytes, at + 256);
+        let header = Header::read(&self.bytes[at..]);
+        let key = at + header.len..at + header.len + header.key_len;
+        self.value = key.end..key.end + header.value_len;
+        if !header.repeat {
+            self.key = key;
+        }
+        header.repeat
+    }
+
+    /// Takes in more records, about `read_bytes` if they are in the file. Tells whether any were left.
+    pub fn fill(&mut self, file: &ScratchFile, read_bytes: usize) -> Result<bool> {
+        let Range { start, end } = self.unread;
+        if start == end {
+            return Ok(false);
+        }
+        let blocks = &self.run.blocks[start.block..end.block + usize::from(end.within > 0)];
+        let from = blocks[0].offset + start.within as u64;
+        let follows = |pair: &&[Block]| {
+            pair[0].end() == pair[1].offset && pair[1].end() - from <= read_bytes as u64
+        };
+        let count = match self.run.memory {
+            Some(_) => blocks.len(),
+            None => 1 + blocks.windows(2).take_while(follows).count(),
+        };
+        let last = blocks[count - 1];
+        let to = if count == blocks.len() && end.within > 0 {
+            self.unread.start = end;
+            last.offset + end.within as u64
+        } else {
+            self.unread.start = Position::start_of(start.block + count);
+            last.end()
+        };
+        let len = (to - from) as usize;
+        let at = match &mut self.bytes {
+            Cow::Borrowed(_) => from as usize,
+            Cow::Owned(buffer) => self.run.read(file, from, len, buffer).map(|_| 0)?,
+        };
+        (self.value, self.limit) = (at..at, at + len);
+        Ok(true)
+    }
+}

@@ -1,0 +1,197 @@
+//! Merges stretches of runs through a tree of losers.
+
+use std::hint::select_unpredictable;
+use std::ops::Range;
+
+use anyhow::Result;
+
+use super::comparator;
+use super::cursor::Cursor;
+use super::key_spec::KeyFields;
+use super::layout::{self, Tag};
+use super::scratch::ScratchFile;
+use crate::task::Sorted;
+
+/// The tag of a cursor with no more records.
+const ENDED: Tag = Tag::MAX;
+
+/// What the stored keys are, and how they compare.
+#[derive(Clone, Copy)]
+pub enum Keys<'a> {
+    /// The records' own, in the order of their bytes.
+    Plain,
+    /// Made by the comparator, in the order of their bytes. The whole record is in the value.
+    Encoded,
+    /// The records' own, in the comparator's order.
+    Compared(&'a KeyFields),
+}
+
+/// Records in order. Those with equal keys come in the order of their runs.
+pub struct Records<'a> {
+    cursors: Vec<Cursor<'a>>,
+    /// The loser of each match, with the final at 1. A tag's payload is its cursor's index.
+    losers: Vec<Tag>,
+    /// The current record's tag. There is none before the first call.
+    winner: Option<Tag>,
+    previous: Previous,
+    /// The previous key, if its cursor has since read over it.
+    saved_key: Vec<u8>,
+    /// The length of a prefix that all the keys share, which the tags leave out.
+    skip: usize,
+    keys: Keys<'a>,
+    file: &'a ScratchFile,
+    read_bytes: usize,
+}
+
+/// What is known of the key before the current one.
+enum Previous {
+    None,
+    Equal,
+    InCursor(Tag, Range<usize>),
+    Saved,
+}
+
+impl<'a> Records<'a> {
+    pub(super) fn new(
+        cursors: Vec<Cursor<'a>>,
+        keys: Keys<'a>,
+        skip: usize,
+        file: &'a ScratchFile,
+        read_bytes: usize,
+    ) -> Self {
+        let losers = vec![ENDED; cursors.len().next_power_of_two()];
+        let (previous, saved_key) = (Previous::None, Vec::new());
+        Self { cursors, losers, winner: None, previous, saved_key, skip, keys, file, read_bytes }
+    }
+
+    /// The next key and value.
+    #[inline(always)]
+    pub fn next(&mut self) -> Result<Option<(&[u8], &[u8])>> {
+        if !self.advance()? {
+            return Ok(None);
+        }
+        let (key, value) = self.stored();
+        Ok(Some(match self.keys {
+            Keys::Encoded => comparator::unpack(value),
+            _ => (key, value),
+        }))
+    }
+
+    /// Whether the current record's sort key is the same as that of the one before it.
+    #[inline]
+    pub fn repeats(&self) -> bool {
+        match (&self.previous, self.winner) {
+            (Previous::Equal, _) => true,
+            (Previous::InCursor(tag, key), Some(winner)) => {
+                layout::tie(*tag, winner)
+                    && (!layout::goes_on(winner) || self.cursor(*tag).bytes(key) == self.stored().0)
+            }
+            (Previous::Saved, Some(winner)) => winner != ENDED && self.saved_key == self.stored().0,
+            _ => false,
+        }
+    }
+
+    /// The current record as it is stored.
+    #[inline(always)]
+    pub(super) fn stored(&self) -> (&[u8], &[u8]) {
+        let cursor = self.cursor(self.winner.unwrap_or(ENDED));
+        (cursor.key(), cursor.value())
+    }
+
+    /// Moves to the next record, and tells whether there is one.
+    #[inline(always)]
+    pub(super) fn advance(&mut self) -> Result<bool> {
+        let Some(winner) = self.winner else { return self.start() };
+        let index = layout::payload(winner);
+        let Some(cursor) = self.cursors.get_mut(index) else { return Ok(false) };
+        let tag = if cursor.is_drained() {
+            self.saved_key.clear();
+            self.saved_key.extend_from_slice(cursor.key());
+            self.previous = Previous::Saved;
+            self.refill(index)?
+        } else {
+            let key = cursor.key.clone();
+            if cursor.advance() {
+                self.previous = Previous::Equal;
+                return Ok(true);
+            }
+            self.previous = Previous::InCursor(winner, key);
+            self.tag(index)
+        };
+        let winner = self.replay(index, tag);
+        self.winner = Some(winner);
+        Ok(winner != ENDED)
+    }
+
+    #[inline(always)]
+    fn cursor(&self, tag: Tag) -> &Cursor<'a> {
+        &self.cursors[layout::payload(tag)]
+    }
+
+    #[inline(always)]
+    fn tag(&self, index: usize) -> Tag {
+        match self.keys {
+            Keys::Compared(_) => layout::blank_tag(index),
+            _ => self.cursors[index].tag(self.skip, index),
+        }
+    }
+
+    #[cold]
+    fn refill(&mut self, index: usize) -> Result<Tag> {
+        if !self.cursors[index].fill(self.file, self.read_bytes)? {
+            return Ok(ENDED);
+        }
+        self.cursors[index].advance();
+        Ok(self.tag(index))
+    }
+
+    #[cold]
+    fn start(&mut self) -> Result<bool> {
+        let leaves = self.losers.len();
+        let mut winners = vec![ENDED; 2 * leaves];
+        for index in 0..self.cursors.len() {
+            winners[leaves + index] = self.refill(index)?;
+        }
+        for node in (1..leaves).rev() {
+            (winners[node], self.losers[node]) =
+                self.play(winners[2 * node], winners[2 * node + 1]);
+        }
+        self.winner = Some(winners[1]);
+        Ok(winners[1] != ENDED)
+    }
+
+    /// Plays a cursor's new tag up the tree, and returns the winner.
+    #[inline(always)]
+    fn replay(&mut self, index: usize, mut tag: Tag) -> Tag {
+        let mut node = (self.losers.len() + index) / 2;
+        while node > 0 {
+            (tag, self.losers[node]) = self.play(tag, self.losers[node]);
+            node /= 2;
+        }
+        tag
+    }
+
+    /// The winner and the loser.
+    #[inline(always)]
+    fn play(&self, a: Tag, b: Tag) -> (Tag, Tag) {
+        let a_wins = if layout::undecided(a, b) { self.wins_by_key(a, b) } else { a < b };
+        (select_unpredictable(a_wins, a, b), select_unpredictable(a_wins, b, a))
+    }
+
+    #[inline(never)]
+    fn wins_by_key(&self, a: Tag, b: Tag) -> bool {
+        let (first, second) = (self.cursor(a.min(b)).key(), self.cursor(a.max(b)).key());
+        let depth = self.skip + layout::TAG_BYTES;
+        let order = match self.keys {
+            Keys::Compared(fields) => comparator::compare(fields, first, second),
+            _ => first[depth..].cmp(&second[depth..]),
+        };
+        order.is_le() == (a < b)
+    }
+}
+
+impl Sorted for Records<'_> {
+    fn next(&mut self) -> Result<Option<(&[u8], &[u8])>> {
+        Records::next(self)
+    }
+}

@@ -1,0 +1,83 @@
+//! Zeroed buffers, on huge pages when they are large.
+
+use std::io;
+use std::ops::{Deref, DerefMut};
+
+use memmap2::MmapMut;
+
+const HUGE_PAGE: usize = 2 << 20;
+
+/// Below this a mapping is not worth its system calls.
+const SMALL: usize = 256 << 10;
+
+/// First touching a huge page costs a fraction of what its 512 small pages would. A mapping also
+/// goes back to the system when dropped, which the memory bound relies on.
+pub enum Pages {
+    Heap(Box<[u128]>),
+    Mapped(MmapMut),
+}
+
+impl Pages {
+    /// At least `len` bytes, aligned to 16.
+    pub fn new(len: usize) -> io::Result<Self> {
+        if len < SMALL {
+            return Ok(Self::Heap(vec![0; len.div_ceil(16)].into()));
+        }
+        if len < HUGE_PAGE * 3 / 4 {
+            return Ok(Self::Mapped(MmapMut::map_anon(len.next_multiple_of(16))?));
+        }
+        let map = MmapMut::map_anon(len.next_multiple_of(HUGE_PAGE))?;
+        // Only advice: a kernel without huge pages refuses it.
+        #[cfg(target_os = "linux")]
+        let _ = map.advise(memmap2::Advice::HugePage);
+        Ok(Self::Mapped(map))
+    }
+
+    /// Keeps the first `len` bytes, moving them if they are a small part of the whole. Also returns
+    /// the memory that stays in use.
+    pub fn shrink(self, len: usize) -> io::Result<(Self, usize)> {
+        let touched = len.next_multiple_of(HUGE_PAGE).min(self.len());
+        if len >= touched / 2 {
+            return Ok((self, touched));
+        }
+        let mut smaller = Self::new(len)?;
+        smaller[..len].copy_from_slice(&self[..len]);
+        Ok((smaller, len))
+    }
+}
+
+impl Deref for Pages {
+    type Target = [u8];
+
+    #[inline]
+    fn deref(&self) -> &[u8] {
+        match self {
+            Self::Heap(words) => bytemuck::cast_slice(words),
+            Self::Mapped(map) => map,
+        }
+    }
+}
+
+impl DerefMut for Pages {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut [u8] {
+        match self {
+            Self::Heap(words) => bytemuck::cast_slice_mut(words),
+            Self::Mapped(map) => map,
+        }
+    }
+}
+
+/// Asks the processor to fetch the byte at `offset`, which may lie past the end.
+#[inline(always)]
+pub fn prefetch(bytes: &[u8], offset: usize) {
+    let address = bytes.as_ptr().wrapping_add(offset);
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch reads nothing and faults on no address, and every x86-64 has it.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(address.cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
+}

@@ -1,0 +1,71 @@
+//! A scratch file that many threads append to and read from.
+
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use anyhow::{Context, Result};
+
+use crate::record::show::Shown;
+
+/// It is made on first use and has no name, so nobody else can open it, and it goes with the
+/// process however that ends.
+pub struct ScratchFile {
+    folder: PathBuf,
+    file: OnceLock<File>,
+    len: AtomicU64,
+}
+
+impl ScratchFile {
+    pub fn new(folder: &Path) -> Self {
+        Self { folder: folder.to_owned(), file: OnceLock::new(), len: AtomicU64::new(0) }
+    }
+
+    /// All the bytes ever appended.
+    pub fn written(&self) -> u64 {
+        self.len.load(Relaxed)
+    }
+
+    /// Writes `pieces` end to end, and returns where they start.
+    pub fn append(&self, pieces: &[&[u8]]) -> Result<u64> {
+        let file = self.file()?;
+        let start =
+            self.len.fetch_add(pieces.iter().map(|piece| piece.len() as u64).sum(), Relaxed);
+        let mut offset = start;
+        for piece in pieces {
+            file.write_all_at(piece, offset).with_context(|| self.cannot("write"))?;
+            offset += piece.len() as u64;
+        }
+        Ok(start)
+    }
+
+    pub fn read(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
+        self.file()?.read_exact_at(buffer, offset).with_context(|| self.cannot("read"))
+    }
+
+    /// Gives back the space of bytes that will not be read again, where the file system can.
+    pub fn release(&self, offset: u64, len: u64) {
+        #[cfg(target_os = "linux")]
+        if let Some(file) = self.file.get() {
+            use rustix::fs::{FallocateFlags as Flags, fallocate};
+            let _ = fallocate(file, Flags::PUNCH_HOLE | Flags::KEEP_SIZE, offset, len);
+        }
+        #[cfg(not(target_os = "linux"))]
+        let _ = (offset, len);
+    }
+
+    fn file(&self) -> Result<&File> {
+        if let Some(file) = self.file.get() {
+            return Ok(file);
+        }
+        let file = tempfile::tempfile_in(&self.folder).with_context(|| self.cannot("make"))?;
+        Ok(self.file.get_or_init(|| file))
+    }
+
+    fn cannot(&self, verb: &str) -> String {
+        let folder = Shown::path(&self.folder);
+        format!("cannot {verb} a scratch file in {folder} (--tmp or TMPDIR names another folder)")
+    }
+}
