@@ -16,6 +16,8 @@ mod schedule;
 mod scratch;
 pub mod splits;
 mod spool;
+#[cfg(test)]
+mod tests;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
