@@ -7,6 +7,7 @@ mod engine;
 mod fuzz;
 mod generate;
 mod geo;
+mod hadoop;
 mod record;
 mod shuffle;
 mod step;

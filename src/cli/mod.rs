@@ -3,6 +3,7 @@
 mod engine;
 mod exit;
 mod generate;
+mod streaming;
 mod summary;
 
 use std::process::ExitCode;
@@ -19,6 +20,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Streaming(streaming::Args),
     Gen(generate::Args),
 }
 
@@ -28,6 +30,7 @@ pub fn main() -> ExitCode {
 
 fn dispatch() -> anyhow::Result<ExitCode> {
     match Cli::try_parse()?.command {
+        Command::Streaming(args) => Ok(streaming::run(&args, &crate::hadoop::local)),
         Command::Gen(args) => generate::run(args),
     }
 }

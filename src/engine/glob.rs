@@ -169,16 +169,6 @@ fn matches(tokens: &[Token], name: &[u8]) -> bool {
     tokens[token..].iter().all(|token| matches!(token, Token::Star))
 }
 
-/// The globs of a comma list. Commas within braces do not count.
-pub fn comma_list(list: &OsStr) -> impl Iterator<Item = &OsStr> {
-    let mut depth = 0usize;
-    let is_comma = move |&byte: &u8| {
-        depth = (depth + usize::from(byte == b'{')).saturating_sub(usize::from(byte == b'}'));
-        byte == b',' && depth == 0
-    };
-    list.as_bytes().split(is_comma).map(OsStr::from_bytes)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

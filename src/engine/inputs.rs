@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 
 use super::{Refused, glob};
+use crate::hadoop::comma_list;
 use crate::record::codec::{self, Codec, Text};
 use crate::record::show::Shown;
 use crate::step::{Input, Subfolders};
@@ -79,7 +80,7 @@ pub fn list(input: &Input, naming: Naming) -> Result<Vec<InputFile>> {
             Naming::Shell if path.as_os_str() == "-" => listing.add_stdin()?,
             Naming::Shell if path.symlink_metadata().is_ok() => listing.add_path(path)?,
             Naming::Shell => {
-                for path in glob::comma_list(path.as_os_str()).map(Path::new) {
+                for path in comma_list(path.as_os_str()).map(Path::new) {
                     if path.exists() { listing.add_path(path) } else { listing.add_glob(path) }?;
                 }
             }

@@ -2,6 +2,7 @@
 
 mod budget;
 pub mod cleanup;
+pub mod command;
 mod commit;
 mod feed;
 mod glob;
@@ -23,14 +24,14 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 
 use crate::step::{Step, Work};
 use crate::task::Sorted;
 use budget::Budget;
 pub use budget::LEAST_MEMORY;
 use commit::Staging;
-pub use glob::{comma_list, expand};
+pub use glob::expand;
 pub use inputs::{InputFile, Naming, list};
 pub use job::Job;
 use job::Log;
@@ -56,6 +57,8 @@ pub struct Options {
     pub split_size: Option<u64>,
     /// An earlier job's output may be replaced.
     pub overwrite: bool,
+    /// For a Streaming step.
+    pub inspect: command::Inspect,
     pub tap: Option<Arc<dyn Tap>>,
     pub progress: Arc<Progress>,
 }
@@ -141,7 +144,7 @@ fn run_stages(
     };
     match &step.work {
         Work::InProcess(work) => program::run(&job, &*work.program, earlier, bytes)?,
-        Work::Streaming(_) => bail!("Streaming jobs cannot be run yet"),
+        Work::Streaming(work) => command::run(&job, work)?,
     }
     match job.destination {
         Destination::Folder(staging) => staging.publish().map(|()| None),

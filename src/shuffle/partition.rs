@@ -33,6 +33,8 @@ pub fn reducer_of(hash: u32, reducers: u32) -> u32 {
 pub enum Partitioner {
     /// HashPartitioner, the default.
     WholeKey,
+    /// HashPartitioner on LongWritable keys, which we hold as decimal text.
+    Number,
     /// KeyFieldBasedPartitioner.
     Fields(KeyFields),
 }
@@ -43,6 +45,10 @@ impl Partitioner {
         match self {
             _ if reducers == 1 => 0,
             Self::WholeKey => reducer_of(hash(DEFAULT_SEED, key), reducers),
+            Self::Number => {
+                let number = String::from_utf8_lossy(key).parse::<i64>();
+                reducer_of(number.unwrap_or(0) as u32, reducers)
+            }
             Self::Fields(fields) => reducer_of(hash_fields(fields, key), reducers),
         }
     }

@@ -1,5 +1,6 @@
 //! A step, which Hadoop Streaming calls a job: the one description that every runner works from.
 
+pub mod selection;
 pub mod streaming;
 
 use std::ffi::OsString;

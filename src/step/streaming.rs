@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::time::Duration;
 
+use super::selection::Selection;
+use crate::record::codec::Codec;
 use crate::shuffle::key_spec::KeyFields;
 use crate::shuffle::partition::Partitioner;
 
@@ -11,6 +13,8 @@ use crate::shuffle::partition::Partitioner;
 pub struct Streaming {
     pub input_format: InputFormat,
     pub split_sizes: SplitSizes,
+    /// Input records of this many bytes or more, their end included, are skipped.
+    pub record_limit: Option<u64>,
     pub mapper: Mapper,
     pub combiner: Option<Reducer>,
     pub reducer: Reducer,
@@ -22,12 +26,19 @@ pub struct Streaming {
     pub comparator: Option<KeyFields>,
     /// Goes between key and value in a part.
     pub output_separator: Vec<u8>,
+    pub output_codec: Option<Codec>,
+    /// The names that `-file` ships. Unlike those of `-files`, they hide the caller's own files.
+    pub bundled: Vec<OsString>,
     /// The variables of `-cmdenv`.
     pub environment: Vec<(OsString, OsString)>,
     /// Every property that is set, under its current name and with `${…}` expanded.
     pub properties: BTreeMap<String, String>,
     /// How long a command may go without reading, writing or reporting.
     pub timeout: Option<Duration>,
+    pub exit_status_counts: bool,
+    /// Starts the lines of stderr that are counters or status.
+    pub reporter_prefix: String,
+    pub most_counters: usize,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -36,10 +47,10 @@ pub enum InputFormat {
     Text { delimiter: Option<Vec<u8>> },
     /// Lines, cut into key and value at the first `separator`.
     KeyValue { separator: u8 },
-    /// As `Text`, with this many lines for each map task.
+    /// As `Text`, with this many lines for each map task, or a whole file for 0.
     Lines(u64),
     /// As `Text`, with files pooled into map tasks of about this many bytes.
-    Combined(u64),
+    Combined { size: u64, delimiter: Option<Vec<u8>> },
 }
 
 /// The terms of Hadoop's formula for the size of a split.
@@ -50,18 +61,27 @@ pub struct SplitSizes {
     pub block: u64,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub enum Mapper {
     /// The program, then its arguments.
     Command(Vec<OsString>),
     Identity,
+    Inverse,
+    TokenCount,
+    Select {
+        selection: Selection,
+        with_key: bool,
+    },
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub enum Reducer {
     /// The program, then its arguments.
     Command(Vec<OsString>),
     Identity,
+    LongSum,
+    Select(Selection),
+    Aggregate,
 }
 
 /// How a command reads and prints records.
@@ -85,4 +105,39 @@ pub enum Feed {
 pub struct Cut {
     pub separator: Vec<u8>,
     pub fields: usize,
+}
+
+impl Streaming {
+    /// The words of each mapper, combiner and reducer that is a command.
+    pub fn commands(&self) -> impl Iterator<Item = &[OsString]> {
+        let mapper = if let Mapper::Command(words) = &self.mapper { Some(words) } else { None };
+        let reducers = self.combiner.iter().chain([&self.reducer]).filter_map(|reducer| {
+            if let Reducer::Command(words) = reducer { Some(words) } else { None }
+        });
+        mapper.into_iter().chain(reducers).map(Vec::as_slice)
+    }
+
+    /// Whether the mapper's records have values, or are keys alone.
+    pub fn maps_values(&self) -> bool {
+        !matches!(self.mapper, Mapper::Command(_)) || self.map_pipes.output.is_some()
+    }
+
+    /// Whether the reducer's records have values, or are keys alone.
+    pub fn reduces_to_values(&self) -> bool {
+        match &self.reducer {
+            Reducer::Command(_) => self.reduce_pipes.output.is_some(),
+            Reducer::Identity => self.maps_values(),
+            Reducer::Select(selection) => selection.picks_both(),
+            Reducer::LongSum | Reducer::Aggregate => true,
+        }
+    }
+}
+
+impl InputFormat {
+    pub fn delimiter(&self) -> Option<&[u8]> {
+        match self {
+            Self::Text { delimiter } | Self::Combined { delimiter, .. } => delimiter.as_deref(),
+            Self::KeyValue { .. } | Self::Lines(_) => None,
+        }
+    }
 }

@@ -1,0 +1,153 @@
+//! The folders that commands run in.
+//!
+//! Hadoop's local runner uses the caller's folder, one task at a time, and puts links to shipped
+//! files there. To leave that folder alone, and to keep tasks that run side by side apart, each gets
+//! a folder of links: to the shipped files, and to everything in the caller's folder.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::{env, fs, io};
+
+use anyhow::{Context, Result};
+
+use super::shipping::{copy_tree, deliver};
+use crate::record::show::Shown;
+use crate::step::Shipped;
+
+/// A folder above the caller's with more entries than this is not mirrored, nor are those above it.
+const MOST_MIRRORED: usize = 1000;
+
+pub struct Folders {
+    caller: PathBuf,
+    scratch: PathBuf,
+    /// Where each shipped name leads, unless the caller's folder supplies it.
+    shipped: BTreeMap<OsString, PathBuf>,
+    pool: Mutex<Pool>,
+}
+
+#[derive(Default)]
+struct Pool {
+    /// Mirrors the folder above the caller's, so that `../x` is found too.
+    parent: Option<PathBuf>,
+    made: usize,
+    idle: Vec<PathBuf>,
+}
+
+impl Folders {
+    pub fn new(
+        all: &[Shipped],
+        bundled: &[OsString],
+        scratch: &Path,
+        mut remark: impl FnMut(String),
+    ) -> Result<Self> {
+        let caller = env::current_dir().context("cannot find the current folder")?;
+        let scratch = scratch.canonicalize()?;
+        let mut shipped = BTreeMap::new();
+        for (index, file) in all.iter().enumerate() {
+            let source = Shown::path(&file.source);
+            let is_bundled = bundled.contains(&file.name);
+            match caller.join(&file.name).canonicalize() {
+                Ok(present) if file.source.canonicalize().is_ok_and(|it| it == present) => {
+                    if !file.unpack {
+                        continue;
+                    }
+                }
+                Ok(_) if !is_bundled => {
+                    remark(format!(
+                        "tasks see ./{} and not the shipped {source}, as on Hadoop's local runner; \
+                         a cluster would use the shipped one",
+                        Shown::path(file.name.as_ref())
+                    ));
+                    continue;
+                }
+                _ => {}
+            }
+            let home =
+                scratch.join(if is_bundled { "bundled".into() } else { format!("file-{index}") });
+            fs::create_dir_all(&home)?;
+            let copy = home.join(file.source.file_name().unwrap_or(&file.name));
+            deliver(file, &copy).with_context(|| format!("cannot ship {source}"))?;
+            shipped.insert(file.name.clone(), copy);
+        }
+        Ok(Self { caller, scratch, shipped, pool: Mutex::default() })
+    }
+
+    /// What `path` leads to from a task's folder.
+    pub fn resolve(&self, path: &Path) -> PathBuf {
+        let mut names = path.strip_prefix(".").unwrap_or(path).iter();
+        match names.next().and_then(|first| self.shipped.get(first)) {
+            Some(copy) => copy.iter().chain(names).collect(),
+            None => self.caller.join(path),
+        }
+    }
+
+    /// Calls `task` with a folder that no other task is using. `alone` is whether none could be.
+    pub fn lend<T>(&self, alone: bool, task: impl FnOnce(&Path) -> Result<T>) -> Result<T> {
+        if alone && self.shipped.is_empty() {
+            return task(&self.caller);
+        }
+        let idle = self.pool.lock().unwrap().idle.pop();
+        let folder = idle.map_or_else(|| self.make(), Ok).context("cannot make a task folder")?;
+        let result = task(&folder);
+        self.pool.lock().unwrap().idle.push(folder);
+        result
+    }
+
+    fn make(&self) -> io::Result<PathBuf> {
+        let mut pool = self.pool.lock().unwrap();
+        let parent = match pool.parent.take() {
+            Some(parent) => parent,
+            None => self.mirror(self.caller.parent())?,
+        };
+        let folder = parent.join(format!(".mr-sim-task-{}", pool.made));
+        (pool.parent, pool.made) = (Some(parent), pool.made + 1);
+        drop(pool);
+        let mut links: BTreeMap<_, _> = entries(&self.caller).collect();
+        links.extend(self.shipped.clone());
+        fill(folder, links)
+    }
+
+    fn mirror(&self, original: Option<&Path>) -> io::Result<PathBuf> {
+        let links: Vec<_> =
+            original.into_iter().flat_map(entries).take(MOST_MIRRORED + 1).collect();
+        match original.filter(|_| links.len() <= MOST_MIRRORED) {
+            Some(original) => fill(self.mirror(original.parent())?.join(".mr-sim-above"), links),
+            None => fill(self.scratch.join("tasks"), []),
+        }
+    }
+
+    /// Copies what tasks have made in their folders to the caller's, where the local runner would
+    /// have left it, unless its name is taken there.
+    pub fn hand_back(&self) -> Result<()> {
+        let folders = std::mem::take(&mut self.pool.lock().unwrap().idle);
+        for (name, made) in folders.iter().flat_map(|folder| entries(folder)) {
+            let target = self.caller.join(&name);
+            let is_new = !made.is_symlink() && !self.shipped.contains_key(&name);
+            if is_new && (made.is_file() || made.is_dir()) && target.symlink_metadata().is_err() {
+                copy_tree(&made, &target)
+                    .with_context(|| format!("cannot save a task's {}", Shown::path(&target)))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The names and paths in a folder; none if it cannot be listed. The mirrors of an enclosing job
+/// are left out.
+fn entries(folder: &Path) -> impl Iterator<Item = (OsString, PathBuf)> + use<> {
+    let all = fs::read_dir(folder).into_iter().flatten().flatten();
+    let named = all.map(|entry| (entry.file_name(), entry.path()));
+    named.filter(|(name, _)| !name.as_encoded_bytes().starts_with(b".mr-sim-"))
+}
+
+fn fill(
+    folder: PathBuf,
+    links: impl IntoIterator<Item = (OsString, PathBuf)>,
+) -> io::Result<PathBuf> {
+    fs::create_dir(&folder)?;
+    links.into_iter().try_for_each(|(name, original)| symlink(original, folder.join(name)))?;
+    Ok(folder)
+}

@@ -1,0 +1,46 @@
+//! Ways to look inside a job: saving each stage's data, and running one task by itself.
+
+use std::fs::{self, File};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+
+use super::Task;
+use crate::engine::TaskKind;
+use crate::record::show::Shown;
+
+#[derive(Clone, Debug, Default)]
+pub struct Inspect {
+    /// A folder for each map task's output and each reducer's input.
+    pub keep: Option<PathBuf>,
+    /// Only this task runs, after the map tasks if it is a reducer, and its output goes to stdout.
+    pub replay: Option<Task>,
+}
+
+impl Inspect {
+    pub(super) fn prepare(&self) -> Result<()> {
+        let Some(folder) = &self.keep else { return Ok(()) };
+        let shown = Shown::path(folder);
+        fs::create_dir_all(folder).with_context(|| format!("cannot make --keep {shown}"))?;
+        ensure!(fs::read_dir(folder)?.next().is_none(), "--keep {shown} is not empty");
+        Ok(())
+    }
+
+    pub(super) fn replays(&self, task: Task) -> bool {
+        self.replay == Some(task)
+    }
+
+    pub(super) fn skips(&self, task: Task) -> bool {
+        let feeds = |wanted: Task| task.kind == TaskKind::Map && wanted.kind == TaskKind::Reduce;
+        self.replay.is_some_and(|wanted| wanted != task && !feeds(wanted))
+    }
+
+    /// A file for the task's `input` or `output`, if they are being kept.
+    pub(super) fn file(&self, task: Task, stage: &str) -> Result<Option<File>> {
+        let create = |folder: &PathBuf| {
+            let path = folder.join(format!("{task}.{stage}"));
+            File::create_new(&path).with_context(|| format!("cannot write {}", Shown::path(&path)))
+        };
+        self.keep.as_ref().map(create).transpose()
+    }
+}

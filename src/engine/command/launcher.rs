@@ -1,0 +1,167 @@
+//! Runs one of a task's commands in its folder and environment, and judges how it ended.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::{fs, io};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::advice::{self, Files};
+use super::environment::{Environment, attempt_id};
+use super::failure::Failure;
+use super::folders::Folders;
+use super::log::Log;
+use super::process::{self, End, Stdin};
+use super::program::Program;
+use super::splitting::Split;
+use super::watch::Watch;
+use super::{Task, note};
+use crate::engine::{Job, Stopped};
+use crate::step::Streaming;
+use crate::task::Tally;
+
+/// The counters, and the groups, that Hadoop's own take from a job's allowance.
+const OWN_COUNTERS: usize = 8;
+const MOST_GROUPS: usize = 50 - 3;
+
+/// Holds a folder for each running command's side files, within the output.
+const ATTEMPTS: &str = "_temporary";
+
+pub struct Launcher<'a> {
+    job: &'a Job<'a>,
+    work: &'a Streaming,
+    folders: Folders,
+    programs: BTreeMap<&'a [OsString], Program<'a>>,
+    environment: Environment<'a>,
+    /// Becomes the output folder.
+    output: PathBuf,
+    /// Those of all commands so far.
+    counters: Mutex<Tally>,
+}
+
+/// A task, as its commands need to know it.
+pub struct Assignment<'a> {
+    pub task: Task,
+    pub split: Option<&'a Split<'a>>,
+    /// What it reads, in words that are safe to show.
+    pub input: String,
+    /// No other task runs beside it.
+    pub alone: bool,
+    /// It is a reducer with no input, whose output and counters Hadoop drops.
+    pub idle: bool,
+}
+
+impl<'a> Launcher<'a> {
+    pub fn new(job: &'a Job, work: &'a Streaming, maps: usize) -> Result<Self> {
+        let scratch = job.scratch.folder()?.canonicalize()?;
+        let tmp = scratch.join("tmp");
+        fs::create_dir(&tmp)?;
+        let folders = Folders::new(&job.step.shipped, &work.bundled, &scratch, |it| note(job, it))?;
+        let find = |words| Ok((words, Program::find(words, &folders, &scratch)?));
+        Ok(Self {
+            job,
+            work,
+            programs: work.commands().map(find).collect::<Result<_>>()?,
+            folders,
+            environment: Environment::new(job.step, work, maps, tmp),
+            output: job.work_folder().map_or(scratch.join("output"), Path::to_owned),
+            counters: Mutex::default(),
+        })
+    }
+
+    /// `role` is `mapper`, `combiner` or `reducer`, and `words` is that command of the job.
+    pub fn run(
+        &self,
+        assignment: &Assignment,
+        role: &'static str,
+        words: &[OsString],
+        feed: impl FnOnce(&mut Stdin) -> Result<()> + Send,
+        mut consume: impl FnMut(&[u8]) -> Result<()>,
+    ) -> Result<()> {
+        let &Assignment { task, split, alone, idle, .. } = assignment;
+        let side_files = self.output.join(ATTEMPTS).join("0").join(ATTEMPTS).join(attempt_id(task));
+        fs::create_dir_all(&side_files).context("cannot make the task's output folder")?;
+        let mut log = Log::new(self.work, task);
+        let ended = self.folders.lend(alone, |folder| {
+            let mut command = self.programs[words].command(folder);
+            self.environment.apply(&mut command, task, split, &side_files);
+            let watch = Watch { timeout: self.work.timeout, stopping: &|| self.job.stopping() };
+            let consume = |block: &[u8]| if idle { Ok(()) } else { consume(block) };
+            process::run(command, &watch, &mut log, feed, consume)
+        })?;
+        if !idle || log.has_too_many_counters() {
+            self.count(log.counters)?;
+        }
+        if ended.left_process {
+            note(
+                self.job,
+                format!("the {role} left an idle process holding its stdout; it was ended"),
+            );
+        }
+        match ended.end {
+            End::Stopped => bail!(Stopped),
+            End::Exited(status)
+                if (status.success() || !self.work.exit_status_counts) && !ended.broke_pipe =>
+            {
+                merge_into(&side_files, &self.output).context("cannot publish the task's own files")
+            }
+            _ => {
+                let (input, stderr) = (assignment.input.clone(), log.tail.into());
+                let mut failure =
+                    Failure { task, role, words: words.into(), input, ended, stderr, fix: None };
+                let files = Files { folders: &self.folders, shipped: &self.job.step.shipped };
+                failure.fix = advice::fix(&failure, &files).or(idle.then(|| {
+                    "Hadoop starts a reducer even when no key goes to it; allow for empty input"
+                        .into()
+                }));
+                bail!(failure)
+            }
+        }
+    }
+
+    fn count(&self, counters: Tally) -> Result<()> {
+        let mut all = self.counters.lock().unwrap();
+        all.merge(counters.clone());
+        let limit = self.work.most_counters;
+        ensure!(
+            all.iter().count() <= limit.saturating_sub(OWN_COUNTERS),
+            "too many counters: the limit is {limit} (mapreduce.job.counters.max), \
+             and Hadoop's own take {OWN_COUNTERS} of them"
+        );
+        ensure!(
+            all.counters.len() <= MOST_GROUPS,
+            "too many counter groups: Hadoop leaves a job {MOST_GROUPS}"
+        );
+        self.job.merge_tally(counters);
+        Ok(())
+    }
+
+    /// Tidies up after the map tasks, and again after the reducers.
+    pub fn end_stage(&self) -> Result<()> {
+        let attempts = self.output.join(ATTEMPTS);
+        if attempts.exists() {
+            fs::remove_dir_all(attempts)?;
+        }
+        self.folders.hand_back()
+    }
+}
+
+/// Moves all that `source` holds into `target`, merging folders of one name, and removes it.
+fn merge_into(source: &Path, target: &Path) -> io::Result<()> {
+    if !source.exists() {
+        return Ok(());
+    }
+    for entry in fs::read_dir(source)? {
+        let entry = entry?;
+        let moved = target.join(entry.file_name());
+        if entry.file_type()?.is_dir() {
+            fs::create_dir_all(&moved)?;
+            merge_into(&entry.path(), &moved)?;
+        } else {
+            fs::rename(entry.path(), moved)?;
+        }
+    }
+    fs::remove_dir(source)
+}

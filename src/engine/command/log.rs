@@ -1,0 +1,117 @@
+//! A command's stderr: counters are added up, and every other line is shown.
+
+use std::collections::VecDeque;
+use std::fmt::Write as _;
+use std::io::{self, IsTerminal, Write};
+
+use bstr::ByteSlice;
+
+use super::Task;
+use crate::record::lines::{is_line_end, lines};
+use crate::record::show::Escaped;
+use crate::step::Streaming;
+use crate::task::Tally;
+
+/// How many of the last lines a failure quotes.
+const TAIL_LINES: usize = 5;
+
+/// A longer line is shown in pieces.
+const LONGEST_LINE: usize = 64 << 10;
+
+pub struct Log<'a> {
+    job: &'a Streaming,
+    /// Starts each line that is shown.
+    label: String,
+    /// A line that has not ended yet.
+    partial: Vec<u8>,
+    counter_count: usize,
+    pub counters: Tally,
+    pub tail: VecDeque<Vec<u8>>,
+}
+
+impl<'a> Log<'a> {
+    pub fn new(job: &'a Streaming, task: Task) -> Self {
+        let (partial, counters, tail) = Default::default();
+        Self { job, label: task.to_string(), partial, counter_count: 0, counters, tail }
+    }
+
+    pub fn write(&mut self, bytes: &[u8]) {
+        self.partial.extend_from_slice(bytes);
+        // A final CR may be the first half of a CRLF.
+        let settled = self.partial.strip_suffix(b"\r").unwrap_or(&self.partial);
+        match settled.iter().rposition(|&byte| is_line_end(byte)) {
+            Some(last) => self.take(last + 1),
+            None if self.partial.len() > LONGEST_LINE => self.finish(),
+            None => {}
+        }
+    }
+
+    pub fn finish(&mut self) {
+        self.take(self.partial.len());
+    }
+
+    pub fn has_too_many_counters(&self) -> bool {
+        self.counter_count > self.job.most_counters
+    }
+
+    fn take(&mut self, length: usize) {
+        let mut text = std::mem::take(&mut self.partial);
+        let mut shown = String::new();
+        for line in lines(&text[..length]) {
+            if !self.report(line) {
+                // Writing to a string cannot fail.
+                let _ = writeln!(shown, "{}: {}", self.label, Escaped(line));
+                self.remember(line);
+            }
+        }
+        if !shown.is_empty() {
+            show(&shown);
+        }
+        text.drain(..length);
+        self.partial = text;
+    }
+
+    fn remember(&mut self, line: &[u8]) {
+        if line.trim_ascii().is_empty() {
+            return;
+        }
+        let oldest = (self.tail.len() == TAIL_LINES).then(|| self.tail.pop_front()).flatten();
+        line.clone_into(self.tail.push_back_mut(oldest.unwrap_or_default()));
+    }
+
+    /// Acts on a line that is meant for Hadoop. A malformed one is left to be shown.
+    fn report(&mut self, line: &[u8]) -> bool {
+        let Some(report) = line.strip_prefix(self.job.reporter_prefix.as_bytes()) else {
+            return false;
+        };
+        let Some(counter) = report.strip_prefix(b"counter:") else {
+            return report.starts_with(b"status:");
+        };
+        let counter = counter.to_str_lossy();
+        let Some((group, name, amount)) = parse_counter(&counter) else { return false };
+        let is_new =
+            !self.counters.counters.get(group).is_some_and(|names| names.contains_key(name));
+        if !self.has_too_many_counters() {
+            self.counter_count += usize::from(is_new);
+            self.counters.add(group, name, amount);
+        }
+        true
+    }
+}
+
+fn show(lines: &str) {
+    let mut stderr = io::stderr().lock();
+    // The progress bar is wiped, and draws itself again below. A closed stderr fails no job.
+    let wipe = if stderr.is_terminal() { "\r\x1b[K" } else { "" };
+    let _ = write!(stderr, "{wipe}{lines}");
+}
+
+/// Reads `group,name,amount`. Hadoop keeps the first 128 characters of a group, and 64 of a name.
+fn parse_counter(text: &str) -> Option<(&str, &str, i64)> {
+    let mut parts = text.trim_matches(|it| it <= ' ').trim_end_matches(',').splitn(3, ',');
+    let mut name = |most| {
+        let name = parts.next()?;
+        Some(&name[..name.char_indices().nth(most).map_or(name.len(), |(at, _)| at)])
+    };
+    Some((name(128)?, name(64)?, parts.next()?.parse().ok()?))
+}

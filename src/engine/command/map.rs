@@ -1,0 +1,188 @@
+//! A map task: its splits through the mapper, and on to the shuffle or to a part.
+
+use std::io::{self, Write};
+
+use anyhow::{Result, ensure};
+use bstr::ByteSlice;
+
+use super::launcher::Assignment;
+use super::reading::Reader;
+use super::records::{Both, Emit, Lines};
+use super::splitting::Split;
+use super::{Runner, Task, blame, classes, count};
+use crate::engine::Stopped;
+use crate::shuffle::Shuffle;
+use crate::step::streaming::{Feed, InputFormat, Mapper};
+use crate::task::Collect;
+
+impl Runner<'_> {
+    pub(super) fn map(
+        &self,
+        task: Task,
+        splits: &[Split],
+        shuffle: &Shuffle,
+        alone: bool,
+    ) -> Result<()> {
+        let input = match splits.len() - 1 {
+            0 => splits[0].to_string(),
+            more => format!("{} and {more} more", splits[0]),
+        };
+        let assignment = Assignment { task, split: splits.first(), input, alone, idle: false };
+        self.job.timed(task.kind, task.number, assignment.input.clone(), |read| {
+            let written;
+            (*read, written) = match self.job.step.reducers {
+                0 => self.map_to_part(&assignment, splits),
+                _ => self.map_to_shuffle(&assignment, splits, shuffle),
+            }
+            .map_err(|error| blame(task, error))?;
+            count(self.job, &[("Map input records", *read), ("Map output records", written)]);
+            Ok(())
+        })
+    }
+
+    fn map_to_part(&self, assignment: &Assignment, splits: &[Split]) -> Result<(u64, u64)> {
+        let layout = self.row_layout(self.work.maps_values());
+        self.write_part(assignment.task, |part| {
+            let mut rows = Lines::new(part, &layout);
+            let read = self.run_mapper(assignment, splits, &mut rows);
+            let written = rows.finish();
+            Ok((read?, written?))
+        })
+    }
+
+    fn map_to_shuffle(
+        &self,
+        assignment: &Assignment,
+        splits: &[Split],
+        shuffle: &Shuffle,
+    ) -> Result<(u64, u64)> {
+        let (partitioner, reducers) = (&self.work.partitioner, self.job.step.reducers);
+        let mut sorter = shuffle.sorter(assignment.task.number);
+        let mut written = 0;
+        let mut sort = |key: &[u8], value: &[u8]| {
+            sorter.push(partitioner.reducer(key, reducers), key, value);
+            written += 1;
+            sorter.check()
+        };
+        let read = self.run_mapper(assignment, splits, &mut sort)?;
+        match &self.work.combiner {
+            None => sorter.finish()?,
+            Some(combiner) => sorter.finish_combined(|reducer, records, out| {
+                self.combine(combiner, assignment, records, &mut |key: &[u8], value: &[u8]| {
+                    out.push(reducer, key, value);
+                    Ok(())
+                })
+            })?,
+        }
+        Ok((read, written))
+    }
+
+    /// As `apply_mapper`, with the copies that were asked for.
+    fn run_mapper(
+        &self,
+        assignment: &Assignment,
+        splits: &[Split],
+        out: &mut impl Emit,
+    ) -> Result<u64> {
+        let task = assignment.task;
+        let replayed = self.inspect.replays(task);
+        if replayed && let Some(file) = self.inspect.file(task, "input")? {
+            self.feed_mapper(splits, file)?;
+        }
+        let copy: Box<dyn Write> = if replayed && self.job.step.reducers > 0 {
+            Box::new(io::stdout())
+        } else if let Some(file) = self.inspect.file(task, "output")? {
+            Box::new(file)
+        } else {
+            return self.apply_mapper(assignment, splits, out);
+        };
+        let layout = if self.work.maps_values() {
+            Feed::Both { separator: b"\t".into() }
+        } else {
+            Feed::Key
+        };
+        let mut copy = Lines::new(copy, &layout);
+        let read = self.apply_mapper(assignment, splits, &mut Both(out, &mut copy));
+        copy.finish().and(read)
+    }
+
+    /// Returns the number of records read.
+    fn apply_mapper(
+        &self,
+        assignment: &Assignment,
+        splits: &[Split],
+        out: &mut impl Emit,
+    ) -> Result<u64> {
+        match &self.work.mapper {
+            Mapper::Command(words) => {
+                let cut = self.work.map_pipes.output.as_ref();
+                let mut read = 0;
+                self.launcher.run(
+                    assignment,
+                    "mapper",
+                    words,
+                    |stdin| self.feed_mapper(splits, stdin).map(|count| read = count),
+                    |printed| out.emit_printed(printed, cut),
+                )?;
+                Ok(read)
+            }
+            Mapper::Identity => self.read(splits, |key, value| out.emit(key, value)),
+            Mapper::Inverse => self.read(splits, |key, value| out.emit(value, key)),
+            Mapper::TokenCount => self.read(splits, |_, value| classes::count_tokens(value, out)),
+            Mapper::Select { selection, with_key } => self.read(splits, |key, value| {
+                let pieces = [if *with_key { key } else { b"" }, value];
+                let [key, value] = classes::select(selection, &pieces).unwrap_or_default();
+                out.emit(key.as_bytes(), value.as_bytes())
+            }),
+        }
+    }
+
+    fn feed_mapper(&self, splits: &[Split], stdin: impl Write) -> Result<u64> {
+        let work = self.work;
+        let mut lines = Lines::new(stdin, &work.map_pipes.input);
+        let is_plain = work.input_format == InputFormat::Text { delimiter: None };
+        if is_plain && work.map_pipes.input == Feed::Value && work.record_limit.is_none() {
+            let reader = Reader { delimiter: None, on_read: &|bytes| self.on_read(bytes) };
+            splits
+                .iter()
+                .try_for_each(|split| reader.blocks(split, |_, block| lines.copy(block)))?;
+        } else {
+            self.read(splits, |key, value| lines.emit(key, value))?;
+        }
+        lines.finish()
+    }
+
+    /// Gives `visit` each key and value of the input format, and returns their number.
+    fn read(
+        &self,
+        splits: &[Split],
+        mut visit: impl FnMut(&[u8], &[u8]) -> Result<()>,
+    ) -> Result<u64> {
+        let format = &self.work.input_format;
+        let reader =
+            Reader { delimiter: format.delimiter(), on_read: &|bytes| self.on_read(bytes) };
+        let mut count = 0;
+        for split in splits {
+            reader.records(split, |bytes, record| {
+                if self.work.record_limit.is_some_and(|limit| bytes.end - bytes.start >= limit) {
+                    return Ok(());
+                }
+                count += 1;
+                let &InputFormat::KeyValue { separator } = format else {
+                    return visit(itoa::Buffer::new().format(bytes.start).as_bytes(), record);
+                };
+                match record.find_byte(separator) {
+                    Some(end) => visit(&record[..end], &record[end + 1..]),
+                    None => visit(record, b""),
+                }
+            })?;
+        }
+        Ok(count)
+    }
+
+    fn on_read(&self, bytes: u64) -> Result<()> {
+        self.job.progress.read(bytes);
+        ensure!(!self.job.stopping(), Stopped);
+        Ok(())
+    }
+}

@@ -1,0 +1,149 @@
+//! One child process: starts it, feeds it, and ends it with all that it started.
+//!
+//! A second thread writes stdin. The caller's thread polls stdout and stderr, and keeps the reading
+//! end of stdin open too, so that it can tell exactly how much the child has read.
+
+use std::io::{self, PipeReader, PipeWriter, Read, Write};
+use std::os::unix::process::CommandExt;
+use std::process::{Command, ExitStatus};
+use std::sync::atomic::Ordering::Relaxed;
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use rustix::process::{Pid, Signal, kill_process_group};
+
+use super::log::Log;
+use super::watch::{Fed, Pipes, Watch, Watched};
+use crate::engine::cleanup;
+use crate::record::lines::BlockReader;
+
+/// Hadoop's write buffer and a pipe hold this much, so leaving more unread always breaks the pipe.
+const MOST_UNREAD: u64 = (128 + 64) << 10;
+
+#[derive(Debug)]
+pub enum End {
+    NotStarted(io::Error),
+    Exited(ExitStatus),
+    TimedOut(Duration),
+    Stopped,
+}
+
+#[derive(Debug)]
+pub struct Ended {
+    pub end: End,
+    pub lines_read: u64,
+    /// It left more input unread than Hadoop forgives.
+    pub broke_pipe: bool,
+    /// A process that it left behind held its stdout until we ended it.
+    pub left_process: bool,
+}
+
+/// Runs `command` on what `feed` writes, and gives `consume` its output in blocks of whole lines.
+pub fn run(
+    mut command: Command,
+    watch: &Watch,
+    log: &mut Log,
+    feed: impl FnOnce(&mut Stdin) -> Result<()> + Send,
+    mut consume: impl FnMut(&[u8]) -> Result<()>,
+) -> Result<Ended> {
+    let ((input, pipe), (stdout, child_out)) = (large_pipe()?, large_pipe()?);
+    let (stderr, child_err) = io::pipe()?;
+    command.stdin(input.try_clone()?).stdout(child_out).stderr(child_err).process_group(0);
+    let started = cleanup::guard(move || {
+        let child = command.spawn()?;
+        let group = Pid::from_child(&child);
+        // The group is gone already if the child left nothing behind.
+        Ok((child, move || _ = kill_process_group(group, Signal::KILL)))
+    });
+    let (mut child, guard) = match started {
+        Ok(started) => started,
+        Err(error) => {
+            let end = End::NotStarted(error.downcast()?);
+            return Ok(Ended { end, lines_read: 0, broke_pipe: false, left_process: false });
+        }
+    };
+    let fed = &Fed::default();
+    let pipes = Pipes { input: &input, stdout: Some(stdout), stderr: Some(stderr) };
+    let mut process = Watched::new(Pid::from_child(&child), pipes, fed, watch, log);
+    thread::scope(|scope| {
+        let feeder = scope.spawn(move || {
+            let result = feed(&mut Stdin { pipe, fed });
+            fed.done.store(true, Relaxed);
+            result
+        });
+        let consumed = (|| {
+            let mut blocks = BlockReader::new(&mut process);
+            let mut buffer = Vec::new();
+            loop {
+                match blocks.read(&mut buffer)? {
+                    [] => return anyhow::Ok(()),
+                    block => consume(block)?,
+                }
+            }
+        })();
+        // Before the child is reaped, while its number cannot name another group.
+        drop(guard);
+        let status = child.wait();
+        let logged = process.drain_stderr();
+        let unread = take_back(&input, fed);
+        let feeding = feeder.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        let (unread_bytes, unread_lines) = unread?;
+        let broke_pipe = unread_bytes > MOST_UNREAD;
+        let end = process.cut_short.take().unwrap_or(End::Exited(status?));
+        if !broke_pipe {
+            feeding?;
+        }
+        if matches!(end, End::Exited(_)) {
+            consumed.and(logged.context("cannot read stderr"))?;
+        }
+        let lines_read = fed.lines.load(Relaxed) - unread_lines;
+        Ok(Ended { end, lines_read, broke_pipe, left_process: process.pipes.stdout.is_some() })
+    })
+}
+
+fn large_pipe() -> io::Result<(PipeReader, PipeWriter)> {
+    let (reader, writer) = io::pipe()?;
+    // Past the user's allowance this fails, and the usual size will do.
+    #[cfg(target_os = "linux")]
+    let _ = rustix::pipe::fcntl_setpipe_size(&writer, 1 << 20);
+    Ok((reader, writer))
+}
+
+pub struct Stdin<'a> {
+    pipe: PipeWriter,
+    fed: &'a Fed,
+}
+
+impl Write for Stdin<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.fed.refused.load(Relaxed) {
+            return Err(io::Error::other("the command has stopped reading"));
+        }
+        let count = self.pipe.write(&bytes[..bytes.len().min(256 << 10)])?;
+        self.fed.bytes.fetch_add(count as u64, Relaxed);
+        self.fed.lines.fetch_add(line_feeds(&bytes[..count]), Relaxed);
+        Ok(count)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+fn line_feeds(text: &[u8]) -> u64 {
+    memchr::memchr_iter(b'\n', text).count() as u64
+}
+
+/// Reads the input that the child left, in bytes and lines, and stops the feeder past the limit.
+fn take_back(mut input: &PipeReader, fed: &Fed) -> io::Result<(u64, u64)> {
+    let (mut bytes, mut lines) = (0, 0);
+    let mut buffer = [0; 16 << 10];
+    loop {
+        match input.read(&mut buffer)? {
+            0 => return Ok((bytes, lines)),
+            count => (bytes, lines) = (bytes + count as u64, lines + line_feeds(&buffer[..count])),
+        }
+        fed.refused.store(bytes > MOST_UNREAD, Relaxed);
+    }
+}

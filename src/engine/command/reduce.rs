@@ -1,0 +1,180 @@
+//! A reduce task, and a map task's combiner: sorted records through a command or a class.
+
+use std::io::{self, Write};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use anyhow::Result;
+
+use super::aggregate::Aggregate;
+use super::classes::{self, LongSum};
+use super::launcher::Assignment;
+use super::records::{Emit, Lines};
+use super::{Runner, Task, blame, count};
+use crate::engine::Partition;
+use crate::shuffle::Records;
+use crate::step::streaming::{Feed, Reducer};
+use crate::task::Sorted;
+
+impl Runner<'_> {
+    pub(super) fn reduce(&self, task: Task, partition: &Partition, alone: bool) -> Result<()> {
+        let input = format!("{} sorted records", partition.records);
+        let assignment =
+            Assignment { task, split: None, input, alone, idle: partition.records == 0 };
+        let (groups, written) = self
+            .write_part(task, |part| self.run_reducer(&assignment, partition, part))
+            .map_err(|error| blame(task, error))?;
+        let counters = [
+            ("Reduce input groups", groups),
+            ("Reduce input records", partition.records),
+            ("Reduce output records", written),
+        ];
+        count(self.job, &counters);
+        Ok(())
+    }
+
+    /// Returns the numbers of groups read and of rows written.
+    fn run_reducer(
+        &self,
+        assignment: &Assignment,
+        partition: &Partition,
+        part: &mut (dyn Write + Send),
+    ) -> Result<(u64, u64)> {
+        let (pipes, reducer) = (&self.work.reduce_pipes, &self.work.reducer);
+        if let Some(file) = self.inspect.file(assignment.task, "input")? {
+            write_records(&mut partition.read()?, &pipes.input, file)?;
+        }
+        let layout = self.row_layout(self.work.reduces_to_values());
+        let Reducer::Command(words) = reducer else {
+            return write_reduced(partition, reducer, &layout, part);
+        };
+        let mut rows = Lines::new(part, &layout);
+        let mut groups = 0;
+        let ran = self.launcher.run(
+            assignment,
+            "reducer",
+            words,
+            |stdin| {
+                (groups, _) = write_reduced(partition, &Reducer::Identity, &pipes.input, stdin)?;
+                Ok(())
+            },
+            |printed| rows.emit_printed(printed, pipes.output.as_ref()),
+        );
+        let written = rows.finish();
+        ran.and(written).map(|written| (groups, written))
+    }
+
+    pub(super) fn combine(
+        &self,
+        combiner: &Reducer,
+        assignment: &Assignment,
+        records: &mut Records,
+        out: &mut impl Emit,
+    ) -> Result<()> {
+        let Reducer::Command(words) = combiner else { return apply(combiner, records, out) };
+        let pipes = &self.work.reduce_pipes;
+        self.launcher.run(
+            assignment,
+            "combiner",
+            words,
+            |stdin| write_records(records, &pipes.input, stdin),
+            |printed| out.emit_printed(printed, pipes.output.as_ref()),
+        )
+    }
+
+    pub(super) fn row_layout(&self, has_values: bool) -> Feed {
+        if has_values {
+            Feed::Both { separator: self.work.output_separator.clone() }
+        } else {
+            Feed::Key
+        }
+    }
+
+    /// Lends `write` the task's part, or stdout if the task is being replayed.
+    pub(super) fn write_part<T>(
+        &self,
+        task: Task,
+        write: impl FnOnce(&mut (dyn Write + Send)) -> Result<T>,
+    ) -> Result<T> {
+        if self.inspect.replays(task) {
+            return write(&mut io::stdout());
+        }
+        let mut part = self.job.part(task.number as u32, self.work.output_codec);
+        let result = write(&mut part)?;
+        part.finish().map(|()| result)
+    }
+}
+
+fn write_records(records: &mut Records, layout: &Feed, out: impl Write) -> Result<()> {
+    let mut lines = Lines::new(out, layout);
+    apply(&Reducer::Identity, records, &mut lines)?;
+    lines.finish().map(drop)
+}
+
+/// Writes what a class makes of a partition, on several threads. Returns the numbers of groups
+/// read and of lines written.
+fn write_reduced(
+    partition: &Partition,
+    class: &Reducer,
+    layout: &Feed,
+    out: &mut (dyn Write + Send),
+) -> Result<(u64, u64)> {
+    let (groups, written) = (AtomicU64::new(0), AtomicU64::new(0));
+    partition.write(
+        out,
+        |key| key,
+        |records, out| {
+            let mut lines = Lines::new(out, layout);
+            let mut records = Grouped { records, key: Vec::new(), groups: 0 };
+            apply(class, &mut records, &mut lines)?;
+            groups.fetch_add(records.groups, Relaxed);
+            written.fetch_add(lines.finish()?, Relaxed);
+            Ok(())
+        },
+    )?;
+    Ok((groups.into_inner(), written.into_inner()))
+}
+
+/// Runs a class. A command's records pass unchanged, as they do on their way to it.
+#[inline]
+fn apply(class: &Reducer, records: &mut impl Sorted, out: &mut impl Emit) -> Result<()> {
+    match class {
+        Reducer::LongSum => return classes::fold::<LongSum>(records, out),
+        Reducer::Aggregate => return classes::fold::<Aggregate>(records, out),
+        Reducer::Select(selection) => {
+            while let Some((key, value)) = records.next()? {
+                let pieces = [key, selection.separator.as_bytes(), value];
+                if let Some([key, value]) = classes::select(selection, &pieces) {
+                    out.emit(key.as_bytes(), value.as_bytes())?;
+                }
+            }
+        }
+        Reducer::Identity | Reducer::Command(_) => {
+            while let Some((key, value)) = records.next()? {
+                out.emit(key, value)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Counts the runs of byte-identical keys that pass through it.
+struct Grouped<'a, 'records> {
+    records: &'a mut Records<'records>,
+    key: Vec<u8>,
+    groups: u64,
+}
+
+impl Sorted for Grouped<'_, '_> {
+    #[inline(always)]
+    fn next(&mut self) -> Result<Option<(&[u8], &[u8])>> {
+        let record = self.records.next()?;
+        if let Some((key, _)) = record
+            && (self.groups == 0 || key != self.key)
+        {
+            self.groups += 1;
+            self.key.clear();
+            self.key.extend_from_slice(key);
+        }
+        Ok(record)
+    }
+}

@@ -1,0 +1,75 @@
+//! Private copies of shipped files, and unpacked archives.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, BufReader, Read};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use flate2::read::MultiGzDecoder;
+
+use crate::record::show::Shown;
+use crate::step::Shipped;
+
+/// Puts `shipped` at `target`. As on Hadoop, every file gets the run bit, and an archive of an
+/// unknown kind stays as it is.
+pub fn deliver(shipped: &Shipped, target: &Path) -> Result<()> {
+    let source = &shipped.source;
+    let name = source.to_string_lossy().to_lowercase();
+    let is = |suffixes: &[&str]| shipped.unpack && suffixes.iter().any(|it| name.ends_with(it));
+    if is(&[".zip", ".jar"]) {
+        zip::ZipArchive::new(BufReader::new(File::open(source)?))?.extract(target)?;
+    } else if is(&[".tar.gz", ".tgz"]) {
+        untar(MultiGzDecoder::new(File::open(source)?), target)?;
+    } else if is(&[".tar"]) {
+        untar(BufReader::new(File::open(source)?), target)?;
+    } else {
+        copy_tree(source, target)?;
+    }
+    Ok(make_runnable(target)?)
+}
+
+fn untar(source: impl Read, target: &Path) -> Result<()> {
+    fs::create_dir(target)?;
+    let unpack = |mut entry: tar::Entry<_>| {
+        let inside = entry.unpack_in(target)?;
+        ensure!(inside, "the entry {} leads out of the archive", Shown(&entry.path_bytes()));
+        Ok(())
+    };
+    let mut archive = tar::Archive::new(source);
+    // Folders come last, since one may forbid writing.
+    let mut folders = Vec::new();
+    for entry in archive.entries()? {
+        let entry = entry?;
+        if entry.header().entry_type().is_dir() { folders.push(entry) } else { unpack(entry)? }
+    }
+    folders.into_iter().rev().try_for_each(unpack)
+}
+
+/// Copies a file, or a folder with all that it holds or links to.
+pub fn copy_tree(source: &Path, target: &Path) -> io::Result<()> {
+    if !source.is_dir() {
+        return fs::copy(source, target).map(drop);
+    }
+    fs::create_dir(target)?;
+    for entry in fs::read_dir(source)? {
+        let entry = entry?;
+        let path = entry.path();
+        // The scratch folder may itself lie within what is shipped.
+        if path.exists() && !target.starts_with(path.canonicalize()?) {
+            copy_tree(&path, &target.join(entry.file_name()))?;
+        }
+    }
+    Ok(())
+}
+
+fn make_runnable(path: &Path) -> io::Result<()> {
+    if path.is_symlink() {
+        return Ok(());
+    }
+    fs::set_permissions(path, Permissions::from_mode(0o700))?;
+    if path.is_dir() {
+        fs::read_dir(path)?.try_for_each(|entry| make_runnable(&entry?.path()))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,14 @@
+//! Hadoop's command lines, understood as Hadoop understands them.
+
+mod arguments;
+mod classes;
+mod job;
+mod old_names;
+mod paths;
+mod properties;
+mod remarks;
+mod types;
+
+pub use arguments::{Arguments, comma_list};
+pub use job::Job;
+pub use paths::{Locate, NotOnCluster, local};

@@ -1,0 +1,3 @@
+//! `mr-sim streaming`.
+
+mod recorded;
