@@ -1,0 +1,11 @@
+"""The list of benchmark groups."""
+
+from ..inputs import Data
+from ..model import Group
+from . import jobs, limits, odd, pipes, streaming
+
+
+def all_groups(data: Data) -> list[Group]:
+    return [
+        group for module in (jobs, pipes, streaming, limits, odd) for group in module.groups(data)
+    ]

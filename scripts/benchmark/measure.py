@@ -1,0 +1,124 @@
+"""Runs a workload's contenders in turn, compares their outputs and takes their figures."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from . import inputs
+from .model import MIB, Contender, Result, Sample, Workload
+from .setup import quoted
+from .shell import BASH, Failure, remove, shell
+
+
+def race(
+    workload: Workload, contenders: Sequence[Contender], runs: int, folder: Path, watch: bool
+) -> Result:
+    """Contenders take turns, so that a change in the machine's load reaches them all."""
+    for wanted in workload.inputs:
+        inputs.make(wanted)
+        read_into_cache(wanted.files())
+    result = Result(workload, {contender.name: [] for contender in contenders})
+    with tempfile.TemporaryDirectory(dir=folder, prefix="run-") as name:
+        work = Path(name)
+        reference = ""
+        for run in range(runs):
+            for contender in contenders:
+                samples = result.samples[contender.name]
+                if len(samples) < run:
+                    continue
+                try:
+                    samples.append(measure(contender, work, watch))
+                except Failure as failure:
+                    if not contender.may_fail:
+                        raise
+                    print(failure, file=sys.stderr)
+                    continue
+                if run == 0 and contender.compared:
+                    if reference:
+                        compare(work, reference, contender.name)
+                    else:
+                        reference = contender.name
+                        (work / "out").rename(work / "reference")
+            remove(work / "reference")
+    return result
+
+
+def read_into_cache(files: Sequence[Path]) -> None:
+    for path in files:
+        with path.open("rb", buffering=0) as file:
+            while file.read(MIB):
+                pass
+            # Otherwise a fresh input is written back during someone's turn.
+            os.fsync(file.fileno())
+
+
+def compare(work: Path, reference: str, other: str) -> None:
+    expected, actual = (
+        f"<(cat {quoted(path)}{'/part-*' if path.is_dir() else ''})"
+        for path in (work / "reference", work / "out")
+    )
+    if not shell(f"head -c 1 {expected}").stdout:
+        raise Failure(f"{reference} wrote nothing")
+    if difference := shell(f"cmp {expected} {actual} 2>&1 || true").stdout:
+        raise Failure(f"the outputs of {reference} and {other} differ: {difference}")
+
+
+def measure(contender: Contender, work: Path, watch: bool) -> Sample:
+    out, scratch = work / "out", work / "scratch"
+    remove(out)
+    remove(scratch)
+    scratch.mkdir()
+    with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
+        start = time.perf_counter()
+        child = subprocess.Popen(
+            [*BASH, contender.command],
+            cwd=work,
+            env=os.environ | {"OUT": str(out), "SCRATCH": str(scratch)},
+            stdin=subprocess.DEVNULL,
+            stdout=stdout,
+            stderr=stderr,
+        )
+        watcher = ScratchWatcher(scratch, child.pid)
+        if watch:
+            watcher.start()
+        _, status, usage = os.wait4(child.pid, 0)
+        seconds = time.perf_counter() - start
+        watcher.done.set()
+        child.returncode = os.waitstatus_to_exitcode(status)
+        stdout.seek(0)
+        stderr.seek(0)
+        if child.returncode != 0:
+            tail = stderr.read()[-2000:].decode(errors="replace")
+            raise Failure(f"{contender.name} failed\n$ {contender.command}\n{tail}")
+        if contender.times_itself:
+            seconds = float(stdout.read())
+    return Sample(seconds, usage.ru_maxrss * 1024, watcher.peak)
+
+
+class ScratchWatcher(threading.Thread):
+    """Polls the space taken in a folder, by files that are open but have no name too."""
+
+    def __init__(self, folder: Path, pid: int) -> None:
+        super().__init__(daemon=True)
+        self.folder = folder
+        self.descriptors = Path(f"/proc/{pid}/fd")
+        self.done = threading.Event()
+        self.peak = 0
+
+    def run(self) -> None:
+        while not self.done.wait(0.2):
+            sizes = {}
+            # Files and the process itself may vanish at any moment.
+            with suppress(OSError):
+                for path in [*self.folder.rglob("*"), *self.descriptors.iterdir()]:
+                    with suppress(OSError):
+                        if path.resolve().is_relative_to(self.folder):
+                            status = path.stat()
+                            sizes[status.st_ino] = status.st_blocks * 512
+            self.peak = max(self.peak, sum(sizes.values()))

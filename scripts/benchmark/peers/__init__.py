@@ -1,0 +1,1 @@
+"""The jobs as DuckDB and Polars run them, in a process of their own."""

@@ -1,0 +1,55 @@
+"""Builds mrkit and installs its peers, outside the checkout."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from .shell import Failure, shell
+
+HERE = Path(__file__).resolve().parent
+ROOT = HERE.parent.parent
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "mrkit" / "bench"
+RELEASE = ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "release"
+
+PEERS = (HERE / "requirements.txt").read_text().split()
+PYTHON = CACHE / "venv" / "bin" / "python"
+EFFLUX = CACHE / "efflux" / "release" / "efflux-word-count"
+
+CORES = len(os.sched_getaffinity(0))
+
+
+def quoted(path: Path) -> str:
+    return shlex.quote(str(path))
+
+
+def cargo_build(*arguments: str | Path) -> None:
+    subprocess.run(["cargo", "build", "--release", "--locked", *arguments], cwd=ROOT, check=True)
+
+
+def build_efflux() -> None:
+    cargo_build("--manifest-path", HERE / "efflux/Cargo.toml", "--target-dir", EFFLUX.parent.parent)
+
+
+def install_peers() -> None:
+    stamp = CACHE / "venv" / "installed"
+    if not (stamp.exists() and stamp.read_text().split() == PEERS):
+        print("installing", *PEERS, file=sys.stderr)
+        subprocess.run([sys.executable, "-m", "venv", "--clear", stamp.parent], check=True)
+        subprocess.run([PYTHON, "-m", "pip", "install", "--quiet", *PEERS], check=True)
+        stamp.write_text(" ".join(PEERS))
+
+
+def need_mawk() -> None:
+    if not shutil.which("mawk"):
+        raise Failure("mawk is missing; install the package of that name")
+
+
+def machine() -> str:
+    processor = shell("lscpu | sed -n 's/^Model name: *//p'").stdout.strip()
+    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / (1 << 30)
+    peers = ", ".join(peer.replace("==", " ") for peer in PEERS)
+    sort = shell("sort --version").stdout.splitlines()[0]
+    return f"{CORES} cores ({processor}), {memory:.0f} GiB; {peers}, {sort}"
