@@ -75,7 +75,9 @@ impl<'a> Cursor<'a> {
     pub fn advance(&mut self) -> bool {
         let at = self.value.end;
         // A merge reads more runs at once than the processor follows by itself.
-        prefetch(&self.bytes, at + 256);
+        for ahead in [320, 384, 448] {
+            prefetch(&self.bytes, at + ahead);
+        }
         let header = Header::read(&self.bytes[at..]);
         let key = at + header.len..at + header.len + header.key_len;
         self.value = key.end..key.end + header.value_len;

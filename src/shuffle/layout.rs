@@ -141,6 +141,13 @@ pub fn tie(a: Tag, b: Tag) -> bool {
     a ^ b < 1 << PAYLOAD_BITS
 }
 
+/// The lesser and the greater, with no branch to mispredict.
+#[inline(always)]
+pub fn in_order(a: Tag, b: Tag) -> (Tag, Tag) {
+    let lesser = std::hint::select_unpredictable(a < b, a, b);
+    (lesser, a ^ b ^ lesser)
+}
+
 /// Whether two tags tie and go on. It is one test, because ties alone may be frequent and erratic.
 #[inline(always)]
 pub fn undecided(a: Tag, b: Tag) -> bool {

@@ -1,6 +1,6 @@
 //! Merges stretches of runs through a tree of losers.
 
-use std::hint::select_unpredictable;
+use std::cmp::Ordering;
 use std::ops::Range;
 
 use anyhow::Result;
@@ -163,7 +163,22 @@ impl<'a> Records<'a> {
     /// Plays a cursor's new tag up the tree, and returns the winner.
     #[inline(always)]
     fn replay(&mut self, index: usize, mut tag: Tag) -> Tag {
-        let mut node = (self.losers.len() + index) / 2;
+        let losers = &mut self.losers[..];
+        let mut node = (losers.len() + index) / 2;
+        while node > 0 {
+            let other = losers[node];
+            if layout::undecided(tag, other) {
+                return self.replay_by_keys(node, tag);
+            }
+            (tag, losers[node]) = layout::in_order(tag, other);
+            node /= 2;
+        }
+        tag
+    }
+
+    /// Apart from `replay`, since a call in that loop would make the compiler branch at each match.
+    #[inline(never)]
+    fn replay_by_keys(&mut self, mut node: usize, mut tag: Tag) -> Tag {
         while node > 0 {
             (tag, self.losers[node]) = self.play(tag, self.losers[node]);
             node /= 2;
@@ -174,19 +189,21 @@ impl<'a> Records<'a> {
     /// The winner and the loser.
     #[inline(always)]
     fn play(&self, a: Tag, b: Tag) -> (Tag, Tag) {
-        let a_wins = if layout::undecided(a, b) { self.wins_by_key(a, b) } else { a < b };
-        (select_unpredictable(a_wins, a, b), select_unpredictable(a_wins, b, a))
+        let (first, second) = layout::in_order(a, b);
+        if layout::undecided(a, b) && self.compare_keys(first, second).is_gt() {
+            return (second, first);
+        }
+        (first, second)
     }
 
-    #[inline(never)]
-    fn wins_by_key(&self, a: Tag, b: Tag) -> bool {
-        let (first, second) = (self.cursor(a.min(b)).key(), self.cursor(a.max(b)).key());
+    #[inline(always)]
+    fn compare_keys(&self, a: Tag, b: Tag) -> Ordering {
+        let (a, b) = (self.cursor(a).key(), self.cursor(b).key());
         let depth = self.skip + layout::TAG_BYTES;
-        let order = match self.keys {
-            Keys::Compared(fields) => comparator::compare(fields, first, second),
-            _ => first[depth..].cmp(&second[depth..]),
-        };
-        order.is_le() == (a < b)
+        match self.keys {
+            Keys::Compared(fields) => comparator::compare(fields, a, b),
+            _ => a[depth..].cmp(&b[depth..]),
+        }
     }
 }
 

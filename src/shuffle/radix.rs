@@ -1,6 +1,6 @@
 //! Sorts tags, most significant bits first.
 
-use super::layout::{PAYLOAD_BITS, Tag};
+use super::layout::{PAYLOAD_BITS, Tag, in_order};
 
 /// Fewer tags than this are not worth a table of counts.
 const FEW: usize = 24;
@@ -79,10 +79,8 @@ fn insertion_sort(tags: &mut [Tag]) {
     let Some(&(mut greatest)) = tags.first() else { return };
     for next in 1..tags.len() {
         // The first step of each insertion takes no branch, and is mostly the only one.
-        let tag = tags[next];
         let lesser;
-        (lesser, greatest) =
-            std::hint::select_unpredictable(tag < greatest, (tag, greatest), (greatest, tag));
+        (lesser, greatest) = in_order(tags[next], greatest);
         tags[next] = greatest;
         let mut at = next - 1;
         while at > 0 && lesser < tags[at - 1] {
