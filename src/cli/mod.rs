@@ -1,6 +1,7 @@
 //! The `mr-sim` command line: a file for each command.
 
 mod engine;
+mod exec;
 mod exit;
 mod generate;
 mod streaming;
@@ -21,6 +22,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Streaming(streaming::Args),
+    Exec(exec::Args),
     Gen(generate::Args),
 }
 
@@ -31,6 +33,7 @@ pub fn main() -> ExitCode {
 fn dispatch() -> anyhow::Result<ExitCode> {
     match Cli::try_parse()?.command {
         Command::Streaming(args) => Ok(streaming::run(&args, &crate::hadoop::local)),
+        Command::Exec(args) => exec::run(args),
         Command::Gen(args) => generate::run(args),
     }
 }

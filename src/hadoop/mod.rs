@@ -2,6 +2,7 @@
 
 mod arguments;
 mod classes;
+pub mod fs;
 mod job;
 mod old_names;
 mod paths;
@@ -11,4 +12,4 @@ mod types;
 
 pub use arguments::{Arguments, comma_list};
 pub use job::Job;
-pub use paths::{Locate, NotOnCluster, local};
+pub use paths::{GLOB_CHARACTERS, Locate, NotOnCluster, local};

@@ -13,6 +13,9 @@ use super::properties::Properties;
 use crate::record::show::Shown;
 use crate::step::Shipped;
 
+/// What makes a path a glob, or a list of them.
+pub const GLOB_CHARACTERS: &[u8] = br"*?[]{}\,";
+
 /// Finds a cluster path, as typed, on this machine.
 pub type Locate<'a> = &'a dyn Fn(&OsStr) -> Result<PathBuf>;
 
@@ -47,7 +50,7 @@ pub fn local(path: &OsStr) -> Result<PathBuf> {
 }
 
 /// The scheme and the path of `scheme:/path` or `scheme://host/path`.
-fn split_uri(text: &[u8]) -> Option<(&[u8], &[u8])> {
+pub fn split_uri(text: &[u8]) -> Option<(&[u8], &[u8])> {
     let (scheme, rest) = text.split_once_str(":")?;
     let is_uri = !scheme.is_empty() && scheme.iter().all(u8::is_ascii_alphanumeric);
     let path = match rest.strip_prefix(b"//") {

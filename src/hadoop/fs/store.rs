@@ -1,0 +1,254 @@
+//! The folder that stands in for a cluster's file system, and the paths that lead into it.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Component, Path, PathBuf};
+use std::{fmt, fs, io};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::Misuse;
+use crate::hadoop::{GLOB_CHARACTERS, paths};
+use crate::record::show::Shown;
+
+pub struct Store {
+    /// Canonical, so that it is a prefix of every canonical path within.
+    root: PathBuf,
+    /// The root by the name that it was given, which is what jobs see.
+    alias: PathBuf,
+    home: PathBuf,
+    /// Lists what a glob matches, in order.
+    expand: fn(&Path) -> Result<Vec<PathBuf>>,
+}
+
+/// A file or folder that may exist.
+#[derive(Clone)]
+pub struct Entry {
+    /// As Hadoop prints it: relative, absolute or a URI, like the path that the user typed.
+    pub shown: PathBuf,
+    pub real: PathBuf,
+    /// It is on the caller's side of a copy, where links lead anywhere.
+    pub local: bool,
+}
+
+impl Store {
+    pub fn open(
+        root: &Path,
+        user: &str,
+        expand: fn(&Path) -> Result<Vec<PathBuf>>,
+    ) -> Result<Self> {
+        let alias = std::path::absolute(root)?;
+        let root = fs::create_dir_all(root)
+            .and_then(|()| root.canonicalize())
+            .with_context(|| format!("cannot use {} as the root", root.display()))?;
+        let is_name = Path::new(user).file_name() == Some(user.as_ref());
+        ensure!(is_name, "`{}` cannot be a user's name", Shown(user.as_bytes()));
+        Ok(Self { home: root.join("user").join(user), root, alias, expand })
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    pub fn user(&self) -> Shown<'_> {
+        Shown(self.home.file_name().unwrap_or_default().as_bytes())
+    }
+
+    /// The one place that `typed` names, with no glob expanded.
+    pub fn entry(&self, typed: &OsStr) -> Result<Entry> {
+        if typed.is_empty() {
+            bail!(Misuse("Can not create a Path from an empty string".into()));
+        }
+        let quoted = Shown(typed.as_bytes());
+        let (scheme, origin, path) = split_uri(typed);
+        ensure!(
+            matches!(scheme, b"" | b"hdfs" | b"viewfs" | b"webhdfs"),
+            "`{quoted}': mr-sim exec keeps cluster paths under its root; use -put and -get for others"
+        );
+        let path = tidy(path);
+        let real = match path.strip_prefix("/") {
+            Ok(below) => tidy(&self.root.join(below)),
+            Err(_) => tidy(&self.home.join(&path)),
+        };
+        // Counted on the cluster's side, since `/../NAME` might lead back in by the root's own name.
+        let start = if path.has_root() { Path::new("") } else { Path::new("user/name") };
+        let climbs = tidy(&start.join(path.strip_prefix("/").unwrap_or(&path))).starts_with("..");
+        ensure!(!climbs, "`{quoted}': Invalid path name: it leads above the root");
+        if real.starts_with(&self.home) && (path.is_relative() || real != self.home) {
+            // A cluster's users find their home there, but scripts also make it with a plain -mkdir.
+            self.confine(&self.home).and_then(|()| Ok(fs::create_dir_all(&self.home)?))?;
+        }
+        let mut shown = origin.to_owned();
+        shown.push(if path.as_os_str().is_empty() { Path::new(".") } else { &path });
+        let entry = Entry { shown: shown.into(), real, local: false };
+        self.admit_name(&entry)?;
+        Ok(entry)
+    }
+
+    /// What the glob `typed` matches.
+    pub fn matches(&self, typed: &OsStr) -> Result<Vec<Entry>> {
+        let pattern = self.entry(typed)?;
+        let (_, origin, path) = split_uri(typed);
+        let base = if path.has_root() { &self.root } else { &self.home };
+        let mut found = Vec::new();
+        for real in (self.expand)(&self.glob(&pattern.real))? {
+            // Braces can hide a `..` from `entry`.
+            let plain = real.components().all(|part| part != Component::ParentDir);
+            ensure!(plain && real.starts_with(&self.root), "{pattern}: Invalid path name");
+            let shown = match real.strip_prefix(base) {
+                _ if real == pattern.real => pattern.shown.clone(),
+                Ok(below) if path.is_relative() => below.to_owned(),
+                _ => {
+                    let mut shown = origin.to_owned();
+                    shown.push(Path::new("/").join(real.strip_prefix(&self.root)?));
+                    shown.into()
+                }
+            };
+            let entry = Entry { shown, real, local: false };
+            self.admit_name(&entry)?;
+            found.push(entry);
+        }
+        Ok(found)
+    }
+
+    /// The local path for a job's input glob, output or cached file.
+    pub fn locate(&self, typed: &OsStr) -> Result<PathBuf> {
+        let entry = self.entry(typed)?;
+        self.admit(&entry)?;
+        let mut unvisited = self.matches(typed)?;
+        while let Some(entry) = unvisited.pop() {
+            self.admit(&entry)?;
+            if entry.real.is_dir() {
+                unvisited.extend(entry.children()?);
+            }
+        }
+        Ok(self
+            .alias
+            .components()
+            .chain(entry.real.strip_prefix(&self.root)?.components())
+            .collect())
+    }
+
+    /// Refuses an entry that a link takes out of the root, or round in a circle.
+    pub fn admit(&self, entry: &Entry) -> Result<()> {
+        if !entry.local {
+            self.confine(&entry.real).with_context(|| entry.to_string())?;
+        }
+        if entry.real.is_symlink() && entry.real.is_dir() {
+            let target = entry.real.canonicalize()?;
+            let mut above = entry.real.ancestors().skip(1).flat_map(Path::canonicalize);
+            ensure!(!above.any(|folder| folder == target), "{entry}: a link to a folder above it");
+        }
+        Ok(())
+    }
+
+    /// As `admit`, but the entry itself may be any link: enough for removing or renaming it.
+    fn admit_name(&self, entry: &Entry) -> Result<()> {
+        match entry.real.parent() {
+            Some(parent) if entry.real != self.root => {
+                self.confine(parent).with_context(|| entry.to_string())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn confine(&self, path: &Path) -> Result<()> {
+        let existing = path.ancestors().find(|path| path.symlink_metadata().is_ok());
+        let target = existing.and_then(|path| path.canonicalize().ok());
+        let inside = target.is_some_and(|target| target.starts_with(&self.root));
+        ensure!(inside, "a link leads out of the root");
+        Ok(())
+    }
+
+    /// `pattern`, with the root's own characters made literal.
+    fn glob(&self, pattern: &Path) -> PathBuf {
+        let mut root = Vec::new();
+        for &byte in self.root.as_os_str().as_bytes() {
+            if GLOB_CHARACTERS.contains(&byte) {
+                root.push(b'\\');
+            }
+            root.push(byte);
+        }
+        let below = pattern.strip_prefix(&self.root).unwrap_or(pattern);
+        Path::new(OsStr::from_bytes(&root)).components().chain(below.components()).collect()
+    }
+}
+
+impl Entry {
+    pub fn local(typed: &OsStr) -> Self {
+        let real = match split_uri(typed) {
+            (b"file", _, path) => path,
+            _ => Path::new(typed),
+        };
+        Self { shown: typed.into(), real: real.to_owned(), local: true }
+    }
+
+    pub fn child(&self, name: &OsStr) -> Self {
+        let shown = if self.shown == Path::new(".") { name.into() } else { self.shown.join(name) };
+        Self { shown, real: self.real.join(name), local: self.local }
+    }
+
+    /// By name.
+    pub fn children(&self) -> Result<Vec<Self>> {
+        let names = fs::read_dir(&self.real)
+            .and_then(|listing| listing.map(|item| Ok(item?.file_name())).collect());
+        let mut names: Vec<_> = self.explain(names)?;
+        names.sort();
+        Ok(names.iter().map(|name| self.child(name)).collect())
+    }
+
+    pub fn exists(&self) -> bool {
+        self.real.symlink_metadata().is_ok()
+    }
+
+    /// The length, which for a folder is 0.
+    pub fn len(&self) -> Result<u64> {
+        let metadata = self.explain(self.real.metadata())?;
+        Ok(if metadata.is_dir() { 0 } else { metadata.len() })
+    }
+
+    pub fn open(&self) -> Result<fs::File> {
+        ensure!(!self.real.is_dir(), "{self}: Is a directory");
+        self.explain(fs::File::open(&self.real))
+    }
+
+    pub fn missing(&self) -> anyhow::Error {
+        anyhow::anyhow!("{self}: No such file or directory")
+    }
+
+    /// Names this entry in the error of an operation on it.
+    pub fn explain<T>(&self, result: io::Result<T>) -> Result<T> {
+        result.map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound => self.missing(),
+            _ => anyhow::Error::new(error).context(self.to_string()),
+        })
+    }
+}
+
+impl fmt::Display for Entry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "`{}'", Shown(self.shown.as_os_str().as_bytes()))
+    }
+}
+
+/// The scheme, all that precedes the path, and the path. Any host is this one.
+fn split_uri(typed: &OsStr) -> (&[u8], &OsStr, &Path) {
+    let bytes = typed.as_bytes();
+    let (scheme, path) = paths::split_uri(bytes).unwrap_or((b"", bytes));
+    let origin = OsStr::from_bytes(&bytes[..bytes.len() - path.len()]);
+    let path = if path.is_empty() { b"/" } else { path };
+    (scheme, origin, Path::new(OsStr::from_bytes(path)))
+}
+
+/// Resolves `.` and `..` as text, as Hadoop does. A `..` with nothing before it stays.
+fn tidy(path: &Path) -> PathBuf {
+    let mut tidy = PathBuf::new();
+    for part in path.components() {
+        match part {
+            Component::CurDir => {}
+            Component::ParentDir if tidy.file_name().is_some() => drop(tidy.pop()),
+            _ => tidy.push(part),
+        }
+    }
+    tidy
+}
