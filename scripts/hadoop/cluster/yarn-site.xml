@@ -5,6 +5,7 @@
   <property><name>yarn.nodemanager.hostname</name><value>localhost</value></property>
   <property><name>yarn.nodemanager.aux-services</name><value>mapreduce_shuffle</value></property>
   <property><name>yarn.nodemanager.log-dirs</name><value>${env.CLUSTER_STATE}/logs/containers</value></property>
+  <property><name>yarn.log-aggregation-enable</name><value>true</value></property>
   <property><name>yarn.nodemanager.resource.memory-mb</name><value>6144</value></property>
   <property><name>yarn.nodemanager.env-whitelist</name><value>JAVA_HOME,PATH,LANG,LC_ALL,HADOOP_CONF_DIR,HADOOP_OPTS,CLUSTER_STATE,CLUSTER_CLASSPATH</value></property>
   <!-- A busy or nearly full machine must not fail a test. -->
