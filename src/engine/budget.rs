@@ -37,7 +37,7 @@ impl Budget {
     /// Child processes have their own memory, which leaves more for runs.
     pub fn shuffle(self, in_process: bool) -> Limits {
         // A larger arena falls out of the cache while it is sorted.
-        let arena = (self.per_thread() / 2).clamp(256 << 10, 4 << 20);
+        let arena = (self.per_thread() / 2).clamp(256 << 10, 8 << 20);
         let runs = self.memory / 8 * if in_process { 4 } else { 5 };
         Limits { arena: 1 << arena.ilog2(), runs, merge: self.per_thread() }
     }
