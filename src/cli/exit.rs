@@ -20,7 +20,7 @@ pub fn finish(program: &str, result: anyhow::Result<ExitCode>) -> ExitCode {
 }
 
 /// Whoever read our rows has seen enough, as with `| head`.
-fn is_closed_pipe(error: &anyhow::Error) -> bool {
+pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
     error
         .chain()
         .filter_map(|cause| cause.downcast_ref::<io::Error>())

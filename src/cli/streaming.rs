@@ -9,6 +9,7 @@ use std::process::ExitCode;
 use anyhow::{Error, Result, ensure};
 
 use super::engine::EngineArgs;
+use super::exit::is_closed_pipe;
 use super::summary::summary;
 use crate::engine::command::{FRAMEWORK, Failure, Inspect, Task};
 use crate::engine::{Options, Refused};
@@ -67,7 +68,9 @@ pub struct Args {
 /// Runs the job, explains any failure, and returns Hadoop's exit status. `locate` finds each
 /// cluster path on this machine.
 pub fn run(args: &Args, locate: Locate) -> ExitCode {
-    let Err(error) = run_job(args, locate) else { return ExitCode::SUCCESS };
+    let Some(error) = run_job(args, locate).err().filter(|error| !is_closed_pipe(error)) else {
+        return ExitCode::SUCCESS;
+    };
     tell(&format!("mr-sim: {error:#}\n"));
     ExitCode::from(match error {
         _ if error.is::<Refused>() => 5,

@@ -99,7 +99,9 @@ impl Arguments {
         let mut words = Vec::new();
         for (option, value) in &self.0 {
             words.push(format!("-{option}").into());
-            if !FLAGS.contains(option) {
+            if matches!(recognize(value.as_bytes()), Some((_, None))) {
+                words.push(format!("\"{}\"", value.display()).into());
+            } else if !FLAGS.contains(option) {
                 words.push(value.clone());
             }
         }

@@ -25,6 +25,8 @@ const REFUSED: &[&str] = &[
     "stream.io.identifier.resolver.class",
 ];
 
+const MOST_REDUCERS: i64 = 100_000;
+
 /// A command line, understood.
 pub struct Job {
     /// Its output folder is absent if `-output` was.
@@ -87,7 +89,11 @@ fn reducer_count(arguments: &Arguments, properties: &Properties) -> Result<u32> 
     if arguments.first("reducer").is_some_and(|reducer| reducer == "NONE") {
         return Ok(0);
     }
-    count.try_into().ok().with_context(|| format!("a job cannot have {count} reducers"))
+    ensure!(
+        (0..=MOST_REDUCERS).contains(&count),
+        "a job cannot have {count} reducers; the limit is {MOST_REDUCERS}"
+    );
+    Ok(count as u32)
 }
 
 fn subfolders(properties: &Properties, format: &InputFormat) -> Subfolders {

@@ -8,6 +8,8 @@ mod old_names;
 mod paths;
 mod properties;
 mod remarks;
+#[cfg(test)]
+mod tests;
 mod types;
 
 pub use arguments::{Arguments, comma_list};

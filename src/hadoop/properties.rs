@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::{env, fs};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::arguments::Arguments;
 use super::old_names::current_name;
@@ -116,7 +116,8 @@ fn read_file(
     locked: &mut BTreeSet<String>,
 ) -> Result<()> {
     let text = fs::read_to_string(path)?;
-    let document = roxmltree::Document::parse(&text)?;
+    let document = roxmltree::Document::parse(&text)
+        .map_err(|error| anyhow!("{}", Shown(error.to_string().as_bytes())))?;
     for node in document.descendants() {
         ensure!(
             !node.has_tag_name("include"),

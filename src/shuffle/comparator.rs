@@ -1,6 +1,7 @@
 //! The order of Hadoop's KeyFieldBasedComparator: as bytes that sort alike, and as a comparison.
 
 use std::cmp::Ordering;
+use std::ops::Range;
 
 use super::key_spec::KeyFields;
 use super::layout::shared_len;
@@ -25,7 +26,7 @@ pub fn encode(fields: &KeyFields, key: &[u8], out: &mut Vec<u8>) -> Quirks {
         let slice = fields.slice(spec, key);
         match slice.clone() {
             None => out.push(MISSING),
-            Some(range) if spec.numeric => quirks |= encode_number(&key[range], out),
+            Some(range) if spec.numeric => quirks |= encode_number(number(key, range), out),
             Some(range) => encode_text(&key[range], out),
         }
         if spec.reverse {
@@ -53,6 +54,11 @@ pub fn pack(key: &[u8], value: &[u8], out: &mut Vec<u8>) {
 pub fn unpack(packed: &[u8]) -> (&[u8], &[u8]) {
     let (key_len, record) = packed.split_first_chunk().expect("a packed record has a length");
     record.split_at(u32::from_le_bytes(*key_len) as usize)
+}
+
+/// Hadoop looks at a number's first byte even if its field is empty, and so at the separator.
+fn number(key: &[u8], slice: Range<usize>) -> &[u8] {
+    &key[slice.start..slice.end.max(slice.start + 1)]
 }
 
 fn invert(bytes: &mut [u8]) {
@@ -113,7 +119,7 @@ pub fn compare(fields: &KeyFields, a: &[u8], b: &[u8]) -> Ordering {
     for spec in &fields.specs {
         let order = match (fields.slice(spec, a), fields.slice(spec, b)) {
             (None, None) => return Ordering::Equal,
-            (Some(x), Some(y)) if spec.numeric => compare_numbers(&a[x], &b[y]),
+            (Some(x), Some(y)) if spec.numeric => compare_numbers(number(a, x), number(b, y)),
             (x, y) => x.map(|range| &a[range]).cmp(&y.map(|range| &b[range])),
         };
         if order.is_ne() {

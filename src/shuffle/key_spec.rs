@@ -88,8 +88,8 @@ impl KeyFields {
         Ok(Self { separator: separator.to_vec(), specs, ignored })
     }
 
-    /// The bytes of `key` that `spec` names, or none if they are missing. The range may be empty,
-    /// but starts at a byte of the key.
+    /// The bytes of `key` that `spec` names, or none if they are missing. The range starts at a byte
+    /// of the key, but may be empty.
     #[inline]
     pub fn slice(&self, spec: &KeySpec, key: &[u8]) -> Option<Range<usize>> {
         let first = self.field(key, spec.start.field)?;

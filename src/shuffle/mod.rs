@@ -7,6 +7,8 @@ mod arena;
 mod comparator;
 mod cursor;
 pub mod key_spec;
+#[cfg(test)]
+mod key_tests;
 mod layout;
 mod merge;
 pub mod pages;

@@ -1,6 +1,7 @@
 //! Which reducer a key goes to, by Hadoop's own hashes.
 
 use super::key_spec::KeyFields;
+use crate::record::java;
 
 /// Where the default partitioner's hash starts.
 pub const DEFAULT_SEED: u32 = 1;
@@ -56,7 +57,7 @@ impl Partitioner {
 
 /// Hadoop makes a Java string of the key first, which mends invalid UTF-8.
 fn hash_fields(fields: &KeyFields, key: &[u8]) -> u32 {
-    let key = String::from_utf8_lossy(key);
+    let key = java::string(key);
     if fields.specs.is_empty() {
         return key.encode_utf16().map(u32::from).fold(0, extend);
     }

@@ -54,7 +54,11 @@ fn base_name(program: &OsStr) -> &str {
 fn shell_syntax(role: &str, words: &[OsString]) -> Option<String> {
     let operators = ["|", "||", "&&", ";", "<", ">", ">>", "2>", "2>&1"];
     let is_operator = |word: &OsString| operators.iter().any(|operator| word == operator);
-    let operator = words[1..].iter().find(|word| is_operator(word))?;
+    // A bar or a semicolon is also a common field separator.
+    let takes_separator = |word: &OsString| ["-F", "-d", "-t", "tr"].iter().any(|it| word == it);
+    let operator = words.array_windows().find_map(|[before, word, _]| {
+        (is_operator(word) && !takes_separator(before)).then_some(word)
+    })?;
     // Hadoop's quotes have no escapes, so the inner command may use only single ones.
     let quoted = words.iter().map(|word| match word.to_string_lossy() {
         text if is_operator(word) || shell_words([word]) == text => text.into_owned(),
@@ -74,17 +78,12 @@ fn script_fault(failure: &Failure, files: &Files) -> Option<String> {
     if !SHELLS.contains(&base_name(program)) {
         return fault_in(program.as_ref(), Start::ByHadoop, files);
     }
-    match &failure.words[1..] {
-        [flag, script, ..] if flag == "-c" => {
-            let commands = script.as_bytes().split(|byte| b"|;&".contains(byte));
-            let mut programs =
-                commands.filter_map(|command| command.fields_with(|it| it == ' ').next());
-            programs
-                .find_map(|name| fault_in(OsStr::from_bytes(name).as_ref(), Start::ByShell, files))
-        }
-        [script, ..] => fault_in(script.as_ref(), Start::AsText, files),
-        [] => None,
-    }
+    let Some([_, script]) = failure.words.array_windows().find(|[flag, _]| flag == "-c") else {
+        return fault_in(failure.words.get(1)?.as_ref(), Start::AsText, files);
+    };
+    let commands = script.as_bytes().split(|byte| b"|;&".contains(byte));
+    let mut programs = commands.filter_map(|command| command.fields_with(|it| it == ' ').next());
+    programs.find_map(|name| fault_in(OsStr::from_bytes(name).as_ref(), Start::ByShell, files))
 }
 
 #[derive(PartialEq)]
@@ -121,11 +120,12 @@ fn fault_in(script: &Path, start: Start, files: &Files) -> Option<String> {
     }
     let Some(words) = head.interpreter() else {
         let line = match script.extension().and_then(OsStr::to_str) {
-            Some("sh") => return None,
+            Some("py") => "#!/usr/bin/env python3",
             Some("pl") => "#!/usr/bin/env perl",
             Some("rb") => "#!/usr/bin/env ruby",
             Some("awk") => "#!/usr/bin/awk -f",
-            _ => "#!/usr/bin/env python3",
+            _ if head.0.contains_str("import ") => "#!/usr/bin/env python3",
+            _ => return None,
         };
         return Some(format!(
             "{source} has no shebang line, so sh ran it; start it with one such as {line}"
@@ -157,6 +157,9 @@ fn missing_program(program: &OsStr, files: &Files) -> Option<String> {
     let shown = Shown(program.as_bytes());
     let last = program.as_bytes().rsplit_once_str(".").map(|(_, last)| last);
     Some(match (last, substitute(program)) {
+        _ if program.as_bytes().contains(&b'|') => {
+            "no shell reads the command; write a pipeline as 'sh -c \"a | b\"'".into()
+        }
         (Some([b'A'..=b'Z', _, _, ..]), _) => {
             format!("if {shown} is a Java class, it is not supported: mr-sim runs no Java")
         }

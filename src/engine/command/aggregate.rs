@@ -7,6 +7,7 @@ use bstr::ByteSlice;
 
 use super::classes::{Fold, long};
 use super::records::Emit;
+use crate::record::java;
 use crate::record::show::Shown;
 
 pub enum Aggregate {
@@ -38,7 +39,7 @@ impl Fold for Aggregate {
     }
 
     fn add(&mut self, value: &[u8]) -> Result<()> {
-        let text = value.to_str_lossy();
+        let text = java::string(value);
         match self {
             Self::Long(total, fold) => *total = fold(*total, long(value)?),
             Self::DoubleSum(sum) => {
@@ -69,7 +70,7 @@ impl Fold for Aggregate {
             Self::Histogram(counts) => histogram(counts.into_values().collect()),
         };
         let name = key.split_once_str(":").map_or(key, |(_, name)| name);
-        out.emit(name.to_str_lossy().as_bytes(), report.as_bytes())
+        out.emit(java::string(name).as_bytes(), report.as_bytes())
     }
 }
 

@@ -4,19 +4,18 @@ use anyhow::{Context, Result};
 use bstr::ByteSlice;
 
 use super::records::Emit;
+use crate::record::java;
 use crate::record::show::Shown;
 use crate::step::selection::Selection;
 use crate::task::Sorted;
 
 pub fn count_tokens(line: &[u8], out: &mut impl Emit) -> Result<()> {
-    line.to_str_lossy()
-        .split_ascii_whitespace()
-        .try_for_each(|word| out.emit(word.as_bytes(), b"1"))
+    java::string(line).split_ascii_whitespace().try_for_each(|word| out.emit(word.as_bytes(), b"1"))
 }
 
 /// Picks from the record that `pieces` make up. With no key fields, the value stands as the key.
 pub fn select(selection: &Selection, pieces: &[&[u8]]) -> Option<[String; 2]> {
-    let record: String = pieces.iter().map(|piece| piece.to_str_lossy()).collect();
+    let record: String = pieces.iter().map(|piece| java::string(piece)).collect();
     match selection.apply(&record) {
         [Some(key), value] => Some([key, value.unwrap_or_default()]),
         [None, value] => Some([value?, String::new()]),

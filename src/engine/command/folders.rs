@@ -5,7 +5,7 @@
 //! a folder of links: to the shipped files, and to everything in the caller's folder.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
@@ -17,8 +17,10 @@ use super::shipping::{copy_tree, deliver};
 use crate::record::show::Shown;
 use crate::step::Shipped;
 
-/// A folder above the caller's with more entries than this is not mirrored, nor are those above it.
+/// A folder above the caller's with this many entries is not mirrored, nor are those above it.
 const MOST_MIRRORED: usize = 1000;
+
+const TASK_FOLDER: &str = ".mr-task-";
 
 pub struct Folders {
     caller: PathBuf,
@@ -100,9 +102,9 @@ impl Folders {
         let mut pool = self.pool.lock().unwrap();
         let parent = match pool.parent.take() {
             Some(parent) => parent,
-            None => self.mirror(self.caller.parent())?,
+            None => self.mirror(self.caller.parent(), None)?,
         };
-        let folder = parent.join(format!(".mr-sim-task-{}", pool.made));
+        let folder = parent.join(format!("{TASK_FOLDER}{}", pool.made));
         (pool.parent, pool.made) = (Some(parent), pool.made + 1);
         drop(pool);
         let mut links: BTreeMap<_, _> = entries(&self.caller).collect();
@@ -110,12 +112,17 @@ impl Folders {
         fill(folder, links)
     }
 
-    fn mirror(&self, original: Option<&Path>) -> io::Result<PathBuf> {
-        let links: Vec<_> =
-            original.into_iter().flat_map(entries).take(MOST_MIRRORED + 1).collect();
-        match original.filter(|_| links.len() <= MOST_MIRRORED) {
-            Some(original) => fill(self.mirror(original.parent())?.join(".mr-sim-above"), links),
-            None => fill(self.scratch.join("tasks"), []),
+    /// A folder of links to all that `original` holds, but for the entry that the caller makes in it.
+    fn mirror(&self, original: Option<&Path>, except: Option<&OsStr>) -> io::Result<PathBuf> {
+        let mut links: BTreeMap<_, _> =
+            original.into_iter().flat_map(entries).take(MOST_MIRRORED).collect();
+        if links.len() == MOST_MIRRORED {
+            return fill(self.scratch.join("tasks"), []);
+        }
+        except.and_then(|name| links.remove(name));
+        match original.and_then(|path| path.parent().zip(path.file_name())) {
+            Some((above, name)) => fill(self.mirror(Some(above), Some(name))?.join(name), links),
+            None => fill(self.scratch.join("tasks"), links),
         }
     }
 
@@ -135,12 +142,12 @@ impl Folders {
     }
 }
 
-/// The names and paths in a folder; none if it cannot be listed. The mirrors of an enclosing job
+/// The names and paths in a folder; none if it cannot be listed. The task folders of an enclosing job
 /// are left out.
 fn entries(folder: &Path) -> impl Iterator<Item = (OsString, PathBuf)> + use<> {
     let all = fs::read_dir(folder).into_iter().flatten().flatten();
     let named = all.map(|entry| (entry.file_name(), entry.path()));
-    named.filter(|(name, _)| !name.as_encoded_bytes().starts_with(b".mr-sim-"))
+    named.filter(|(name, _)| !name.as_encoded_bytes().starts_with(TASK_FOLDER.as_bytes()))
 }
 
 fn fill(

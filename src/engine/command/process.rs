@@ -16,7 +16,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use super::log::Log;
 use super::watch::{Fed, Pipes, Watch, Watched};
 use crate::engine::cleanup;
-use crate::record::lines::BlockReader;
+use crate::record::lines::{BLOCK_BYTES, BlockReader};
 
 /// Hadoop's write buffer and a pipe hold this much, so leaving more unread always breaks the pipe.
 const MOST_UNREAD: u64 = (128 + 64) << 10;
@@ -74,7 +74,7 @@ pub fn run(
         });
         let consumed = (|| {
             let mut blocks = BlockReader::new(&mut process);
-            let mut buffer = Vec::new();
+            let mut buffer = vec![0; BLOCK_BYTES];
             loop {
                 match blocks.read(&mut buffer)? {
                     [] => return anyhow::Ok(()),
@@ -98,7 +98,8 @@ pub fn run(
             consumed.and(logged.context("cannot read stderr"))?;
         }
         let lines_read = fed.lines.load(Relaxed) - unread_lines;
-        Ok(Ended { end, lines_read, broke_pipe, left_process: process.pipes.stdout.is_some() })
+        let left_process = matches!(end, End::Exited(_)) && process.pipes.stdout.is_some();
+        Ok(Ended { end, lines_read, broke_pipe, left_process })
     })
 }
 

@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use super::splitting::Split;
 use crate::engine::inputs::cannot_read;
 use crate::engine::splits;
-use crate::record::lines::{BYTE_ORDER_MARK, BlockReader, LONGEST_LINE, first_line};
+use crate::record::lines::{BLOCK_BYTES, BYTE_ORDER_MARK, BlockReader, LONGEST_LINE, first_line};
 
 pub struct Reader<'a> {
     /// Ends a record, in place of the three line ends.
@@ -31,7 +31,7 @@ impl Reader<'_> {
         let (mut offset, source) = self.open(split)?;
         let end = Cell::new(offset);
         let mut blocks = BlockReader::new(Counted { source, end: &end });
-        let mut buffer = Vec::new();
+        let mut buffer = vec![0; BLOCK_BYTES];
         loop {
             let block = blocks.read(&mut buffer).with_context(failed)?;
             if block.is_empty() {

@@ -23,6 +23,9 @@ impl Runner<'_> {
         let (groups, written) = self
             .write_part(task, |part| self.run_reducer(&assignment, partition, part))
             .map_err(|error| blame(task, error))?;
+        // Hadoop counts a record for which no field is picked, though it writes no line.
+        let selects = matches!(self.work.reducer, Reducer::Select(_));
+        let written = if selects { partition.records } else { written };
         let counters = [
             ("Reduce input groups", groups),
             ("Reduce input records", partition.records),
