@@ -1,5 +1,6 @@
 //! `mr-sim streaming`: Hadoop Streaming's command line, run on the local engine.
 
+use std::env;
 use std::ffi::OsString;
 use std::fmt::Write as _;
 use std::io::{self, Write};
@@ -112,10 +113,15 @@ fn run_job(args: &Args, locate: Locate) -> Result<()> {
 
 fn with_replay(error: Error, arguments: &Arguments) -> Error {
     let Some(failure) = error.downcast_ref::<Failure>() else { return error };
-    let on_path = std::env::args_os().next().is_some_and(|name| name == "mr-sim");
-    let program = std::env::current_exe().ok().filter(|_| !on_path).unwrap_or("mr-sim".into());
-    let words = [program.into(), "streaming".into(), format!("--replay={}", failure.task).into()];
-    let replay = shell_words(words.into_iter().chain(arguments.words()));
+    let words = ["streaming".into(), format!("--replay={}", failure.task).into()];
+    let words = shell_words(words.into_iter().chain(arguments.words()));
+    // A script under `mr-sim exec` knows us by another name, and may have changed its folder.
+    let replay = match (env::args_os().next(), env::current_dir(), env::current_exe()) {
+        (Some(name), Ok(folder), Ok(program)) if name != "mr-sim" => {
+            format!("(cd {} && {} {words})", shell_words([folder]), shell_words([program]))
+        }
+        _ => format!("mr-sim {words}"),
+    };
     Error::msg(format!("{failure}\n  replay:  {replay}"))
 }
 

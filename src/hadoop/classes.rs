@@ -148,6 +148,7 @@ pub fn partitioner(
     arguments: &Arguments,
     properties: &Properties,
     key: Type,
+    reducers: u32,
 ) -> Result<Partitioner> {
     let class = arguments.text("partitioner");
     let class = class.as_deref().or_else(|| properties.get("mapred.partitioner.class"));
@@ -155,23 +156,27 @@ pub fn partitioner(
         None | Some(("mapred.lib.HashPartitioner", _)) => {
             Ok(if key == Type::Long { Partitioner::Number } else { Partitioner::WholeKey })
         }
-        Some(("mapred.lib.KeyFieldBasedPartitioner", _)) => {
-            let name = "num.key.fields.for.partition";
-            let fields = match properties.get(name).map(|_| properties.at_least(0, name, 0)) {
-                None => key_fields("mapreduce.partition.keypartitioner.options", properties)?,
-                Some(Ok(0)) => KeyFields::parse("", b"\t")?,
-                Some(count) => {
-                    KeyFields::parse(&format!("-k1,{}", count?), &key_separator(properties))?
-                }
-            };
-            Ok(Partitioner::Fields(fields))
-        }
+        Some(("mapred.lib.KeyFieldBasedPartitioner", _)) => match partition_fields(properties) {
+            // Hadoop never reads the options of a partitioner that it does not need.
+            Err(_) if reducers == 1 => Ok(Partitioner::WholeKey),
+            fields => fields.map(Partitioner::Fields),
+        },
         Some((_, class)) if class.ends_with("KeyFieldBasedPartitioner") => bail!(
             "Hadoop Streaming refuses -partitioner {}; write {PACKAGE}mapred.lib.KeyFieldBasedPartitioner",
             Shown(class.as_bytes())
         ),
         Some((_, class)) => Err(unsupported("-partitioner", class)),
     }
+}
+
+fn partition_fields(properties: &Properties) -> Result<KeyFields> {
+    let name = "num.key.fields.for.partition";
+    if properties.get(name).is_none() {
+        return key_fields("mapreduce.partition.keypartitioner.options", properties);
+    }
+    let count = properties.at_least(0, name, 0)?;
+    let options = if count == 0 { String::new() } else { format!("-k1,{count}") };
+    KeyFields::parse(&options, &key_separator(properties)).context(name)
 }
 
 pub fn comparator(properties: &Properties, key: Type) -> Result<Option<KeyFields>> {

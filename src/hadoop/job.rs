@@ -154,7 +154,7 @@ fn work(
     if reducers > 0 {
         let [key, _] = types::mapped(&job.mapper, &job.input_format, &job.map_pipes);
         (job.combiner, job.reducer) = classes::reducers(arguments, properties)?;
-        job.partitioner = classes::partitioner(arguments, properties, key)?;
+        job.partitioner = classes::partitioner(arguments, properties, key, reducers)?;
         job.comparator = classes::comparator(properties, key)?;
         types::check(&job, properties, arguments.has("io"))?;
     }

@@ -161,3 +161,14 @@ fn keep_saves_each_stage_and_overwrites_nothing() {
     );
     scratch.sh(&format!("rm -r out; {job}")).exits(1).says(&["--keep kept is not empty"]);
 }
+
+#[test]
+fn a_replay_works_outside_the_script_that_failed() {
+    let scratch = small();
+    let body = "mkdir 'sub dir'; cd sub*; echo 'cat; exit 4' >m; hadoop fs -put ../in /data
+        mapred streaming -input hdfs:///data -output /out -mapper m";
+    script(&scratch, "run.sh", body);
+    let ran = scratch.sh("mr-sim exec -- ./run.sh").exits(1);
+    let replayed = scratch.sh(&field(&ran, "replay:")).exits(1).says(&["status 4"]);
+    assert_eq!(replayed.text(), "b\t1\na\t2\n");
+}

@@ -119,3 +119,25 @@ zipped("over.zip", ("l", here + "/in/a"), ("./l", ""))
         scratch.sh(state).prints(&before);
     }
 }
+
+#[test]
+fn a_shipped_folder_may_hold_loops_pipes_and_the_scratch_folder() {
+    let scratch = small();
+    scratch.write("src/pkg/d/x", "x\n");
+    let setup = "cd src/pkg; ln -s . a; ln -s .. d/b; ln -s nowhere c; mkfifo pipe; cd ../..";
+    let job = format!("--tmp src/pkg -files src/pkg {JOB} -mapper 'find pkg/' -reducer NONE");
+    scratch
+        .sh(&format!("{setup}; mr-sim streaming {job} && xargs <out/part-00000"))
+        .prints("pkg/ pkg/d pkg/d/x\n");
+}
+
+#[test]
+fn a_file_that_a_task_replaces_stays_the_users_with_a_note() {
+    let scratch = small();
+    scratch.write("mine", "old\n");
+    let mapper = "-mapper 'sh -c \"cat >new; mv new mine\"'";
+    scratch
+        .sh(&format!("mr-sim streaming -files in/a {JOB} {mapper} && cat mine"))
+        .prints("old\n")
+        .says(&["a task's own mine is dropped"]);
+}

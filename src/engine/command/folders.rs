@@ -128,14 +128,19 @@ impl Folders {
 
     /// Copies what tasks have made in their folders to the caller's, where the local runner would
     /// have left it, unless its name is taken there.
-    pub fn hand_back(&self) -> Result<()> {
+    pub fn hand_back(&self, mut remark: impl FnMut(String)) -> Result<()> {
         let folders = std::mem::take(&mut self.pool.lock().unwrap().idle);
         for (name, made) in folders.iter().flat_map(|folder| entries(folder)) {
-            let target = self.caller.join(&name);
-            let is_new = !made.is_symlink() && !self.shipped.contains_key(&name);
-            if is_new && (made.is_file() || made.is_dir()) && target.symlink_metadata().is_err() {
+            let is_own = made.symlink_metadata().is_ok_and(|it| it.is_file() || it.is_dir());
+            if !is_own || self.shipped.contains_key(&name) || name == "__pycache__" {
+                continue;
+            }
+            let (target, shown) = (self.caller.join(&name), Shown::path(name.as_ref()));
+            if target.symlink_metadata().is_ok() {
+                remark(format!("a task's own {shown} is dropped, since ./{shown} exists"));
+            } else {
                 copy_tree(&made, &target)
-                    .with_context(|| format!("cannot save a task's {}", Shown::path(&target)))?;
+                    .with_context(|| format!("cannot save a task's {shown}"))?;
             }
         }
         Ok(())

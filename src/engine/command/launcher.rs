@@ -144,7 +144,7 @@ impl<'a> Launcher<'a> {
         if attempts.exists() {
             fs::remove_dir_all(attempts)?;
         }
-        self.folders.hand_back()
+        self.folders.hand_back(|it| note(self.job, it))
     }
 }
 

@@ -46,18 +46,26 @@ fn untar(source: impl Read, target: &Path) -> Result<()> {
     folders.into_iter().rev().try_for_each(unpack)
 }
 
-/// Copies a file, or a folder with all that it holds or links to.
+/// Copies a file, or a folder with all the files that it holds or links to.
 pub fn copy_tree(source: &Path, target: &Path) -> io::Result<()> {
+    copy_within(source, target, &[])
+}
+
+/// `above` are the folders being copied, to which a link may lead back.
+fn copy_within(source: &Path, target: &Path, above: &[&Path]) -> io::Result<()> {
     if !source.is_dir() {
         return fs::copy(source, target).map(drop);
     }
     fs::create_dir(target)?;
+    let real = source.canonicalize()?;
+    let above = [above, &[&real]].concat();
     for entry in fs::read_dir(source)? {
         let entry = entry?;
-        let path = entry.path();
+        let Ok(path) = entry.path().canonicalize() else { continue };
         // The scratch folder may itself lie within what is shipped.
-        if path.exists() && !target.starts_with(path.canonicalize()?) {
-            copy_tree(&path, &target.join(entry.file_name()))?;
+        let recurs = above.contains(&&*path) || target.starts_with(&path);
+        if path.is_file() || path.is_dir() && !recurs {
+            copy_within(&path, &target.join(entry.file_name()), &above)?;
         }
     }
     Ok(())
