@@ -95,7 +95,7 @@ fn run_job(args: &Args, locate: Locate) -> Result<()> {
     for name in unread.iter().filter(|_| arguments.has("verbose")) {
         tell(&format!("note: {} only reaches the commands' environment\n", Shown(name.as_bytes())));
     }
-    let inspect = Inspect { keep: args.keep.clone(), replay: args.replay };
+    let inspect = Inspect { keep: args.keep.clone(), replay: args.replay, rehearsal: None };
     let mut outcome = args.engine.run(&step, &Options { inspect, ..args.engine.options() }, None);
     let notes = std::mem::take(&mut outcome.tally.notes);
     notes.iter().for_each(|note| tell(&format!("note: {note}\n")));

@@ -31,6 +31,8 @@ pub struct InputFile {
     /// With none, it is a pipe or the like, which can be read only once and in order.
     pub len: Option<u64>,
     pub codec: Option<Codec>,
+    /// The file that it stands in for, by whose path tasks and messages know it.
+    pub original: Option<PathBuf>,
 }
 
 impl InputFile {
@@ -40,7 +42,11 @@ impl InputFile {
 
     /// What messages call it.
     pub fn name(&self) -> &Path {
-        if self.is_stdin() { Path::new("stdin") } else { &self.path }
+        if self.is_stdin() {
+            Path::new("stdin")
+        } else {
+            self.original.as_ref().unwrap_or(&self.path)
+        }
     }
 
     /// A path that leads to it.
@@ -107,7 +113,13 @@ impl Listing {
         if self.files.iter().any(InputFile::is_stdin) {
             bail!(Usage("stdin (-) can be read only once".into()));
         }
-        self.files.push(InputFile { input: self.input, path: "-".into(), len: None, codec: None });
+        self.files.push(InputFile {
+            input: self.input,
+            path: "-".into(),
+            len: None,
+            codec: None,
+            original: None,
+        });
         Ok(())
     }
 
@@ -155,7 +167,13 @@ impl Listing {
     fn add_file(&mut self, path: &Path, metadata: &Metadata) -> Result<()> {
         let codec = Codec::of(path).with_context(|| cannot_read(path))?;
         let len = metadata.is_file().then_some(metadata.len());
-        self.files.push(InputFile { input: self.input, path: path.to_owned(), len, codec });
+        self.files.push(InputFile {
+            input: self.input,
+            path: path.to_owned(),
+            len,
+            codec,
+            original: None,
+        });
         Ok(())
     }
 

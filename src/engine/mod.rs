@@ -40,7 +40,7 @@ use part::Destination;
 pub use part::Part;
 pub use reduce::Partition;
 pub use schedule::Stopped;
-use scratch::Scratch;
+pub use scratch::Scratch;
 pub use spool::Spool;
 use spool::SpoolWriter;
 
@@ -115,7 +115,10 @@ fn run_stages(
     log: &Log,
 ) -> Result<Option<Spool>> {
     let naming = if let Work::InProcess(_) = step.work { Naming::Shell } else { Naming::Hadoop };
-    let files = list(&step.input, naming)?;
+    let files = match &options.inspect.rehearsal {
+        Some(rehearsal) => rehearsal.files.clone(),
+        None => list(&step.input, naming)?,
+    };
     let budget =
         Budget::new(options.threads, options.memory, earlier.as_ref().map_or(0, Spool::resident));
     let scratch = Scratch::new(options.tmp.clone().unwrap_or_else(std::env::temp_dir));

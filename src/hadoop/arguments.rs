@@ -1,6 +1,7 @@
 //! The words of a `hadoop jar hadoop-streaming.jar` command line, sorted into options.
 
 use std::ffi::{OsStr, OsString};
+use std::fmt;
 use std::os::unix::ffi::OsStrExt;
 
 use anyhow::{Result, bail};
@@ -37,6 +38,25 @@ const REPEATABLE: &[&str] = &["D", "conf", "cmdenv", "jobconf"];
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Arguments(pub Vec<(&'static str, OsString)>);
 
+/// A generic option stands after one of Streaming's.
+#[derive(Debug)]
+pub struct OutOfOrder {
+    pub late: &'static str,
+    pub mended: Arguments,
+}
+
+impl fmt::Display for OutOfOrder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "-{} comes too late: -D, -conf, -files and -archives go before all other options\n  \
+             fix: {}",
+            self.late,
+            shell_words(self.mended.words())
+        )
+    }
+}
+
 impl Arguments {
     pub fn parse(words: &[OsString]) -> Result<Self> {
         let mut options: Vec<(&str, OsString)> = Vec::new();
@@ -63,11 +83,7 @@ impl Arguments {
         let mut rest = arguments.0.iter().skip_while(|(option, _)| GENERIC.contains(option));
         if let Some(&(late, _)) = rest.find(|(option, _)| GENERIC.contains(option)) {
             arguments.0.sort_by_key(|(option, _)| !GENERIC.contains(option));
-            bail!(
-                "-{late} comes too late: -D, -conf, -files and -archives go before all other options\n  \
-                 fix: {}",
-                shell_words(arguments.words())
-            );
+            bail!(OutOfOrder { late, mended: arguments });
         }
         Ok(arguments)
     }

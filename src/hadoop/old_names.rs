@@ -1,7 +1,7 @@
 //! The Hadoop 1 names of properties.
 
 #[rustfmt::skip]
-const RENAMED: &[(&str, &str)] = &[
+pub const RENAMED: &[(&str, &str)] = &[
     ("fs.default.name", "fs.defaultFS"),
     ("key.value.separator.in.input.line", "mapreduce.input.keyvaluelinerecordreader.key.value.separator"),
     ("map.output.key.field.separator", "mapreduce.map.output.key.field.separator"),

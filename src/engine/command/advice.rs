@@ -1,10 +1,11 @@
 //! One-line fixes for the usual reasons why a command fails.
 
+use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::io::ErrorKind;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::ExitStatusExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 
@@ -40,18 +41,30 @@ pub fn fix(failure: &Failure, files: &Files) -> Option<String> {
         _ => None,
     };
     (by_end.map(str::to_owned))
-        .or_else(|| shell_syntax(failure.role, &failure.words))
-        .or_else(|| script_fault(failure, files))
+        .or_else(|| with_shell(failure.role, &failure.words))
+        .or_else(|| script_fault(&failure.words, files))
         .or_else(|| refused.then(|| missing_program(&failure.words[0], files)).flatten())
         .or_else(|| by_status(failure))
         .or_else(|| failure.stderr.iter().rev().find_map(|line| by_message(line, files)))
+}
+
+/// Why a command would not start in a folder of these links, as far as its files show.
+pub fn start_fault(
+    words: &[OsString],
+    links: BTreeMap<OsString, PathBuf>,
+    shipped: &[Shipped],
+    scratch: &Path,
+) -> Option<String> {
+    let files = Files { folders: &Folders::sealed(links, scratch), shipped };
+    script_fault(words, &files).or_else(|| missing_program(&words[0], &files))
 }
 
 fn base_name(program: &OsStr) -> &str {
     Path::new(program).file_name().and_then(OsStr::to_str).unwrap_or("")
 }
 
-fn shell_syntax(role: &str, words: &[OsString]) -> Option<String> {
+/// The command with a shell to read it, if it has a word that only a shell would understand.
+pub fn with_shell(role: &str, words: &[OsString]) -> Option<String> {
     let operators = ["|", "||", "&&", ";", "<", ">", ">>", "2>", "2>&1"];
     let is_operator = |word: &OsString| operators.iter().any(|operator| word == operator);
     // A bar or a semicolon is also a common field separator.
@@ -73,13 +86,13 @@ fn shell_syntax(role: &str, words: &[OsString]) -> Option<String> {
 }
 
 /// Looks at the program, and at any script that a shell was told to run.
-fn script_fault(failure: &Failure, files: &Files) -> Option<String> {
-    let program = &failure.words[0];
+fn script_fault(words: &[OsString], files: &Files) -> Option<String> {
+    let program = &words[0];
     if !SHELLS.contains(&base_name(program)) {
         return fault_in(program.as_ref(), Start::ByHadoop, files);
     }
-    let Some([_, script]) = failure.words.array_windows().find(|[flag, _]| flag == "-c") else {
-        return fault_in(failure.words.get(1)?.as_ref(), Start::AsText, files);
+    let Some([_, script]) = words.array_windows().find(|[flag, _]| flag == "-c") else {
+        return fault_in(words.get(1)?.as_ref(), Start::AsText, files);
     };
     let commands = script.as_bytes().split(|byte| b"|;&".contains(byte));
     let mut programs = commands.filter_map(|command| command.fields_with(|it| it == ' ').next());

@@ -44,20 +44,27 @@ impl<'a> Environment<'a> {
         Self { properties: properties.collect(), strongest: &work.environment, tmp }
     }
 
-    pub fn apply(&self, command: &mut Command, task: Task, split: Option<&Split>, output: &Path) {
+    pub fn apply(
+        &self,
+        command: &mut Command,
+        task: Task,
+        split: Option<&Split>,
+        attempt: u32,
+        output: &Path,
+    ) {
         command.envs(self.properties.iter().map(|(name, value)| (name, value)));
         let mut set = |current: &str, old: &str, value: OsString| {
             command.env(format!("mapreduce_{current}"), &value).env(old, value);
         };
         set("job_id", "mapred_job_id", format!("job_{JOB}").into());
         set("task_id", "mapred_tip_id", format!("task_{}", task_id(task)).into());
-        set("task_attempt_id", "mapred_task_id", attempt_id(task).into());
+        set("task_attempt_id", "mapred_task_id", attempt_id(task, attempt).into());
         set("task_partition", "mapred_task_partition", task.number.to_string().into());
         set("task_ismap", "mapred_task_is_map", (task.kind == TaskKind::Map).to_string().into());
         set("task_output_dir", "mapred_work_output_dir", uri(output));
         if let Some(Split { file, range }) = split {
             for (name, value) in [
-                ("map_input_file", uri(&file.path)),
+                ("map_input_file", uri(file.name())),
                 ("map_input_start", range.start.to_string().into()),
                 ("map_input_length", (range.end - range.start).to_string().into()),
             ] {
@@ -74,8 +81,8 @@ fn task_id(task: Task) -> String {
     format!("{JOB}_{side}_{:06}", task.number)
 }
 
-pub fn attempt_id(task: Task) -> String {
-    format!("attempt_{}_0", task_id(task))
+pub fn attempt_id(task: Task, attempt: u32) -> String {
+    format!("attempt_{}_{attempt}", task_id(task))
 }
 
 fn uri(path: &Path) -> OsString {

@@ -13,7 +13,7 @@ use std::{env, fs, io};
 
 use anyhow::{Context, Result};
 
-use super::shipping::{copy_tree, deliver};
+use super::shipping::{copy_tree, store};
 use crate::record::show::Shown;
 use crate::step::Shipped;
 
@@ -27,6 +27,7 @@ pub struct Folders {
     scratch: PathBuf,
     /// Where each shipped name leads, unless the caller's folder supplies it.
     shipped: BTreeMap<OsString, PathBuf>,
+    sealed: bool,
     pool: Mutex<Pool>,
 }
 
@@ -67,14 +68,21 @@ impl Folders {
                 }
                 _ => {}
             }
-            let home =
-                scratch.join(if is_bundled { "bundled".into() } else { format!("file-{index}") });
-            fs::create_dir_all(&home)?;
-            let copy = home.join(file.source.file_name().unwrap_or(&file.name));
-            deliver(file, &copy).with_context(|| format!("cannot ship {source}"))?;
-            shipped.insert(file.name.clone(), copy);
+            shipped.insert(file.name.clone(), store(file, index, is_bundled, &scratch)?);
         }
-        Ok(Self { caller, scratch, shipped, pool: Mutex::default() })
+        Ok(Self { caller, scratch, shipped, sealed: false, pool: Mutex::default() })
+    }
+
+    /// As on a cluster's node: each folder is fresh, and holds only the links in `shipped`.
+    pub fn sealed(shipped: BTreeMap<OsString, PathBuf>, scratch: &Path) -> Self {
+        let pool = Mutex::new(Pool { parent: Some(scratch.into()), ..Pool::default() });
+        Self {
+            caller: scratch.join("nowhere"),
+            scratch: scratch.into(),
+            shipped,
+            sealed: true,
+            pool,
+        }
     }
 
     /// What `path` leads to from a task's folder.
@@ -88,7 +96,9 @@ impl Folders {
 
     /// Calls `task` with a folder that no other task is using. `alone` is whether none could be.
     pub fn lend<T>(&self, alone: bool, task: impl FnOnce(&Path) -> Result<T>) -> Result<T> {
-        if alone && self.shipped.is_empty() {
+        if self.sealed {
+            return task(&self.make().context("cannot make a task folder")?);
+        } else if alone && self.shipped.is_empty() {
             return task(&self.caller);
         }
         let idle = self.pool.lock().unwrap().idle.pop();

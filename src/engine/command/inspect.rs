@@ -2,19 +2,22 @@
 
 use std::fs::{self, File};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 
 use super::Task;
+use super::rehearsal::Rehearsal;
 use crate::engine::TaskKind;
 use crate::record::show::Shown;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct Inspect {
     /// A folder for each map task's output and each reducer's input.
     pub keep: Option<PathBuf>,
     /// Only this task runs, after the map tasks if it is a reducer, and its output goes to stdout.
     pub replay: Option<Task>,
+    pub rehearsal: Option<Arc<Rehearsal>>,
 }
 
 impl Inspect {

@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
+use std::time::Instant;
 use std::{fs, io};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -13,8 +15,9 @@ use super::environment::{Environment, attempt_id};
 use super::failure::Failure;
 use super::folders::Folders;
 use super::log::Log;
-use super::process::{self, End, Stdin};
+use super::process::{self, End, Ended, Stdin};
 use super::program::Program;
+use super::rehearsal::{Rehearsal, Vitals};
 use super::splitting::Split;
 use super::watch::Watch;
 use super::{Task, note};
@@ -26,12 +29,16 @@ use crate::task::Tally;
 const OWN_COUNTERS: usize = 8;
 const MOST_GROUPS: usize = 50 - 3;
 
+/// The most of a command's output that a rehearsal holds.
+const MOST_HELD: usize = 256 << 20;
+
 /// Holds a folder for each running command's side files, within the output.
 const ATTEMPTS: &str = "_temporary";
 
 pub struct Launcher<'a> {
     job: &'a Job<'a>,
     work: &'a Streaming,
+    rehearsal: Option<&'a Rehearsal>,
     folders: Folders,
     programs: BTreeMap<&'a [OsString], Program<'a>>,
     environment: Environment<'a>,
@@ -58,11 +65,16 @@ impl<'a> Launcher<'a> {
         let scratch = job.scratch.folder()?.canonicalize()?;
         let tmp = scratch.join("tmp");
         fs::create_dir(&tmp)?;
-        let folders = Folders::new(&job.step.shipped, &work.bundled, &scratch, |it| note(job, it))?;
+        let rehearsal = job.options.inspect.rehearsal.as_deref();
+        let folders = match rehearsal {
+            Some(rehearsal) => Folders::sealed(rehearsal.links.clone(), &scratch),
+            None => Folders::new(&job.step.shipped, &work.bundled, &scratch, |it| note(job, it))?,
+        };
         let find = |words| Ok((words, Program::find(words, &folders, &scratch)?));
         Ok(Self {
             job,
             work,
+            rehearsal,
             programs: work.commands().map(find).collect::<Result<_>>()?,
             folders,
             environment: Environment::new(job.step, work, maps, tmp),
@@ -77,17 +89,56 @@ impl<'a> Launcher<'a> {
         assignment: &Assignment,
         role: &'static str,
         words: &[OsString],
-        feed: impl FnOnce(&mut Stdin) -> Result<()> + Send,
+        feed: impl FnOnce(&mut (dyn Write + Send)) -> Result<()> + Send,
         mut consume: impl FnMut(&[u8]) -> Result<()>,
     ) -> Result<()> {
+        let Some(rehearsal) = self.rehearsal else {
+            return self.start(assignment, role, words, |stdin| feed(stdin), consume).map(drop);
+        };
+        let mut input = Vec::new();
+        feed(&mut input)?;
+        consume(&rehearsal.director.direct(assignment.task, role, input, &|input| {
+            let mut printed = Vec::new();
+            let keep = |block: &[u8]| {
+                printed.extend_from_slice(block);
+                ensure!(
+                    printed.len() <= MOST_HELD,
+                    "the {role} printed over {} MiB",
+                    MOST_HELD >> 20
+                );
+                Ok(())
+            };
+            let vitals =
+                self.start(assignment, role, words, |it| Ok(it.write_all(input)?), keep)?;
+            Ok((printed, vitals))
+        })?)
+    }
+
+    fn start(
+        &self,
+        assignment: &Assignment,
+        role: &'static str,
+        words: &[OsString],
+        feed: impl FnOnce(&mut Stdin) -> Result<()> + Send,
+        mut consume: impl FnMut(&[u8]) -> Result<()>,
+    ) -> Result<Vitals> {
+        let attempt = self.rehearsal.map_or(0, |it| it.attempt);
         let &Assignment { task, split, alone, idle, .. } = assignment;
-        let side_files = self.output.join(ATTEMPTS).join("0").join(ATTEMPTS).join(attempt_id(task));
+        let side_files =
+            self.output.join(ATTEMPTS).join("0").join(ATTEMPTS).join(attempt_id(task, attempt));
         fs::create_dir_all(&side_files).context("cannot make the task's output folder")?;
-        let mut log = Log::new(self.work, task);
+        let mut log = Log::new(self.work, self.rehearsal.is_none().then(|| task.to_string()));
         let ended = self.folders.lend(alone, |folder| {
             let mut command = self.programs[words].command(folder);
-            self.environment.apply(&mut command, task, split, &side_files);
-            let watch = Watch { timeout: self.work.timeout, stopping: &|| self.job.stopping() };
+            if let Some(rehearsal) = self.rehearsal {
+                command.env_clear().envs(&rehearsal.variables);
+            }
+            self.environment.apply(&mut command, task, split, attempt, &side_files);
+            let is_late = || self.rehearsal.is_some_and(|it| Instant::now() > it.deadline);
+            let watch = Watch {
+                timeout: self.work.timeout,
+                stopping: &|| self.job.stopping() || is_late(),
+            };
             let consume = |block: &[u8]| if idle { Ok(()) } else { consume(block) };
             process::run(command, &watch, &mut log, feed, consume)
         })?;
@@ -105,7 +156,10 @@ impl<'a> Launcher<'a> {
             End::Exited(status)
                 if (status.success() || !self.work.exit_status_counts) && !ended.broke_pipe =>
             {
-                merge_into(&side_files, &self.output).context("cannot publish the task's own files")
+                merge_into(&side_files, &self.output)
+                    .context("cannot publish the task's own files")?;
+                let Ended { longest_silence, peak_memory, .. } = ended;
+                Ok(Vitals { longest_silence, peak_memory, malformed_report: log.malformed })
             }
             _ => {
                 let (input, stderr) = (assignment.input.clone(), log.tail.into());

@@ -6,7 +6,6 @@ use std::io::{self, IsTerminal, Write};
 
 use bstr::ByteSlice;
 
-use super::Task;
 use crate::record::lines::{is_line_end, lines};
 use crate::record::show::Escaped;
 use crate::step::Streaming;
@@ -20,19 +19,21 @@ const LONGEST_LINE: usize = 64 << 10;
 
 pub struct Log<'a> {
     job: &'a Streaming,
-    /// Starts each line that is shown.
-    label: String,
+    /// Starts each line that is shown. With none, nothing is.
+    label: Option<String>,
     /// A line that has not ended yet.
     partial: Vec<u8>,
     counter_count: usize,
     pub counters: Tally,
     pub tail: VecDeque<Vec<u8>>,
+    /// The first line that was meant for Hadoop, and is neither a counter nor a status.
+    pub malformed: Option<Vec<u8>>,
 }
 
 impl<'a> Log<'a> {
-    pub fn new(job: &'a Streaming, task: Task) -> Self {
+    pub fn new(job: &'a Streaming, label: Option<String>) -> Self {
         let (partial, counters, tail) = Default::default();
-        Self { job, label: task.to_string(), partial, counter_count: 0, counters, tail }
+        Self { job, label, partial, counter_count: 0, counters, tail, malformed: None }
     }
 
     pub fn write(&mut self, bytes: &[u8]) {
@@ -59,8 +60,10 @@ impl<'a> Log<'a> {
         let mut shown = String::new();
         for line in lines(&text[..length]) {
             if !self.report(line) {
-                // Writing to a string cannot fail.
-                let _ = writeln!(shown, "{}: {}", self.label, Escaped(line));
+                if let Some(label) = &self.label {
+                    // Writing to a string cannot fail.
+                    let _ = writeln!(shown, "{label}: {}", Escaped(line));
+                }
                 self.remember(line);
             }
         }
@@ -74,6 +77,11 @@ impl<'a> Log<'a> {
     fn remember(&mut self, line: &[u8]) {
         if line.trim_ascii().is_empty() {
             return;
+        }
+        if self.malformed.is_none()
+            && line.trim_ascii().starts_with(self.job.reporter_prefix.as_bytes())
+        {
+            self.malformed = Some(line.into());
         }
         let oldest = (self.tail.len() == TAIL_LINES).then(|| self.tail.pop_front()).flatten();
         line.clone_into(self.tail.push_back_mut(oldest.unwrap_or_default()));

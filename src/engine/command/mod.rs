@@ -15,6 +15,7 @@ mod program;
 mod reading;
 mod records;
 mod reduce;
+pub mod rehearsal;
 mod shipping;
 mod splitting;
 mod watch;
@@ -27,9 +28,15 @@ use anyhow::{Error, Result, ensure};
 use super::{Job, Stopped, TaskKind};
 use crate::step::Streaming;
 use crate::task::Tally;
+pub use advice::{start_fault, with_shell};
 pub use failure::Failure;
 pub use inspect::Inspect;
 use launcher::Launcher;
+pub use process::{End, MOST_UNREAD};
+pub use program::{Head, on_path};
+pub use reading::read_record;
+pub use records::{Emit, Lines};
+pub use shipping::store;
 
 /// The group of Hadoop's counters of records.
 pub const FRAMEWORK: &str = "Map-Reduce Framework";

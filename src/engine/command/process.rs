@@ -12,6 +12,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use rustix::process::{Pid, Signal, kill_process_group};
+use wait4::{ResUse, Wait4};
 
 use super::log::Log;
 use super::watch::{Fed, Pipes, Watch, Watched};
@@ -19,7 +20,7 @@ use crate::engine::cleanup;
 use crate::record::lines::{BLOCK_BYTES, BlockReader};
 
 /// Hadoop's write buffer and a pipe hold this much, so leaving more unread always breaks the pipe.
-const MOST_UNREAD: u64 = (128 + 64) << 10;
+pub const MOST_UNREAD: u64 = (128 + 64) << 10;
 
 #[derive(Debug)]
 pub enum End {
@@ -37,6 +38,9 @@ pub struct Ended {
     pub broke_pipe: bool,
     /// A process that it left behind held its stdout until we ended it.
     pub left_process: bool,
+    pub longest_silence: Duration,
+    /// In bytes.
+    pub peak_memory: u64,
 }
 
 /// Runs `command` on what `feed` writes, and gives `consume` its output in blocks of whole lines.
@@ -60,7 +64,14 @@ pub fn run(
         Ok(started) => started,
         Err(error) => {
             let end = End::NotStarted(error.downcast()?);
-            return Ok(Ended { end, lines_read: 0, broke_pipe: false, left_process: false });
+            return Ok(Ended {
+                end,
+                lines_read: 0,
+                broke_pipe: false,
+                left_process: false,
+                longest_silence: Duration::ZERO,
+                peak_memory: 0,
+            });
         }
     };
     let fed = &Fed::default();
@@ -84,13 +95,14 @@ pub fn run(
         })();
         // Before the child is reaped, while its number cannot name another group.
         drop(guard);
-        let status = child.wait();
+        let usage = child.wait4();
         let logged = process.drain_stderr();
         let unread = take_back(&input, fed);
         let feeding = feeder.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
         let (unread_bytes, unread_lines) = unread?;
         let broke_pipe = unread_bytes > MOST_UNREAD;
-        let end = process.cut_short.take().unwrap_or(End::Exited(status?));
+        let ResUse { status, rusage } = usage?;
+        let end = process.cut_short.take().unwrap_or(End::Exited(status));
         if !broke_pipe {
             feeding?;
         }
@@ -99,7 +111,8 @@ pub fn run(
         }
         let lines_read = fed.lines.load(Relaxed) - unread_lines;
         let left_process = matches!(end, End::Exited(_)) && process.pipes.stdout.is_some();
-        Ok(Ended { end, lines_read, broke_pipe, left_process })
+        let (longest_silence, peak_memory) = (process.longest_silence, rusage.maxrss);
+        Ok(Ended { end, lines_read, broke_pipe, left_process, longest_silence, peak_memory })
     })
 }
 

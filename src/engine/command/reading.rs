@@ -119,7 +119,7 @@ impl Reader<'_> {
 }
 
 /// Reads a record with its delimiter, if it has one.
-fn read_record(
+pub fn read_record(
     source: &mut impl BufRead,
     delimiter: &[u8],
     record: &mut Vec<u8>,

@@ -57,6 +57,9 @@ impl Runner<'_> {
             "reducer",
             words,
             |stdin| {
+                if self.inspect.rehearsal.is_some() {
+                    return self.write_arranged(&mut partition.read()?, stdin);
+                }
                 (groups, _) = write_reduced(partition, &Reducer::Identity, &pipes.input, stdin)?;
                 Ok(())
             },
@@ -79,9 +82,25 @@ impl Runner<'_> {
             assignment,
             "combiner",
             words,
-            |stdin| write_records(records, &pipes.input, stdin),
+            |stdin| self.write_arranged(records, stdin),
             |printed| out.emit_printed(printed, pipes.output.as_ref()),
         )
+    }
+
+    /// Writes a command's input, in the order that a rehearsal asks for.
+    fn write_arranged(&self, records: &mut Records, stdin: impl Write) -> Result<()> {
+        let layout = &self.work.reduce_pipes.input;
+        let Some(rehearsal) = &self.inspect.rehearsal else {
+            return write_records(records, layout, stdin);
+        };
+        let mut held = Vec::new();
+        while let Some((key, value)) = records.next()? {
+            held.push((key.to_vec(), value.to_vec()));
+        }
+        rehearsal.director.arrange(&mut held);
+        let mut lines = Lines::new(stdin, layout);
+        held.iter().try_for_each(|(key, value)| lines.emit(key, value))?;
+        lines.finish().map(drop)
     }
 
     pub(super) fn row_layout(&self, has_values: bool) -> Feed {

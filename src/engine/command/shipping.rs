@@ -3,17 +3,27 @@
 use std::fs::{self, File, Permissions};
 use std::io::{self, BufReader, Read};
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use flate2::read::MultiGzDecoder;
 
 use crate::record::show::Shown;
 use crate::step::Shipped;
 
+/// Keeps a job's `index`th file within `scratch` as a node would: in a folder of its own, unless
+/// `-file` bundled it. Returns its path.
+pub fn store(file: &Shipped, index: usize, is_bundled: bool, scratch: &Path) -> Result<PathBuf> {
+    let home = scratch.join(if is_bundled { "bundled".into() } else { format!("file-{index}") });
+    fs::create_dir_all(&home)?;
+    let copy = home.join(file.source.file_name().unwrap_or(&file.name));
+    deliver(file, &copy).with_context(|| format!("cannot ship {}", Shown::path(&file.source)))?;
+    Ok(copy)
+}
+
 /// Puts `shipped` at `target`. As on Hadoop, every file gets the run bit, and an archive of an
 /// unknown kind stays as it is.
-pub fn deliver(shipped: &Shipped, target: &Path) -> Result<()> {
+fn deliver(shipped: &Shipped, target: &Path) -> Result<()> {
     let source = &shipped.source;
     let name = source.to_string_lossy().to_lowercase();
     let is = |suffixes: &[&str]| shipped.unpack && suffixes.iter().any(|it| name.ends_with(it));

@@ -48,7 +48,7 @@ pub fn plan<'a>(job: &'a Job, work: &Streaming) -> Result<Vec<Vec<Split<'a>>>> {
     let size = (total / maps).min(block).max(least);
     let mut tasks: Vec<Vec<Split>> = Vec::new();
     let mut pooled = u64::MAX;
-    for file in &job.files {
+    for (index, file) in job.files.iter().enumerate() {
         let mut add = |range: Range<u64>| {
             if !matches!(work.input_format, InputFormat::Combined { size, .. } if pooled < size) {
                 ensure!(tasks.len() < MOST_TASKS, "the job has more than {MOST_TASKS} map tasks");
@@ -71,6 +71,10 @@ pub fn plan<'a>(job: &'a Job, work: &Streaming) -> Result<Vec<Vec<Split<'a>>>> {
             (_, None) => add(Split::whole(file).range)?,
             (&InputFormat::Combined { size, .. }, Some(len)) => {
                 chunks(len, size).try_for_each(add)?
+            }
+            (_, Some(len)) if let Some(rehearsal) = &job.options.inspect.rehearsal => {
+                let bounds = [&[0], &rehearsal.cuts[index][..], &[len]].concat();
+                bounds.array_windows().try_for_each(|&[start, end]| add(start..end))?
             }
             (_, Some(len)) => splits::cut(len, size).try_for_each(add)?,
         }

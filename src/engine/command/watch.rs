@@ -54,6 +54,7 @@ pub struct Watched<'a, 'log> {
     /// Stdout has had something since the grace began.
     printed: bool,
     silence: Duration,
+    pub longest_silence: Duration,
     lingering: Option<Lingering>,
     pub cut_short: Option<End>,
 }
@@ -81,6 +82,7 @@ impl Read for Watched<'_, '_> {
             let [has_output, has_log] = self.wait(if closed { pause } else { TICK })?;
             // The bound keeps a suspended job from timing out when it resumes.
             self.silence += began.elapsed().min(2 * TICK);
+            self.longest_silence = self.longest_silence.max(self.silence);
             pause = (pause * 3 / 2).min(TICK);
             if has_log {
                 self.read_stderr()?;
@@ -118,6 +120,7 @@ impl<'a, 'log> Watched<'a, 'log> {
             bytes_read: 0,
             printed: false,
             silence: Duration::ZERO,
+            longest_silence: Duration::ZERO,
             lingering: None,
             cut_short: None,
         }

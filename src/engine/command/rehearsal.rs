@@ -1,0 +1,52 @@
+//! A run in which the caller decides all that a cluster is free to decide, as `mr-sim check` does.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use super::Task;
+use crate::engine::InputFile;
+
+pub struct Rehearsal {
+    /// Read in place of the step's input.
+    pub files: Vec<InputFile>,
+    /// For each file, the offsets at which a new split starts, if the format lets it be cut.
+    pub cuts: Vec<Vec<u64>>,
+    /// All that a task's folder holds. Each command gets a fresh one.
+    pub links: BTreeMap<OsString, PathBuf>,
+    /// All that commands inherit.
+    pub variables: BTreeMap<OsString, OsString>,
+    pub attempt: u32,
+    /// Commands are stopped at this time.
+    pub deadline: Instant,
+    pub director: Arc<dyn Director>,
+}
+
+/// A key and its value.
+pub type Record = (Vec<u8>, Vec<u8>);
+
+/// Stands between the job and its commands, whose input and output it holds in memory.
+pub trait Director: Send + Sync {
+    /// May reorder the sorted records that a combiner or a reducer is about to read.
+    fn arrange(&self, records: &mut [Record]);
+
+    /// Returns what the command is taken to have printed. It may call `run` any number of times.
+    fn direct(&self, task: Task, role: &'static str, input: Vec<u8>, run: Run) -> Result<Vec<u8>>;
+}
+
+/// Runs the command on some input, and returns what it printed.
+pub type Run<'a> = &'a dyn Fn(&[u8]) -> Result<(Vec<u8>, Vitals)>;
+
+/// What was seen of a command that succeeded.
+#[derive(Clone, Debug)]
+pub struct Vitals {
+    pub longest_silence: Duration,
+    /// Of its largest process, in bytes. Linux never gives less than our own at its start.
+    pub peak_memory: u64,
+    /// The first line of stderr that was meant for Hadoop, and that Hadoop would not understand.
+    pub malformed_report: Option<Vec<u8>>,
+}
