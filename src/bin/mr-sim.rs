@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    mrkit::cli::main()
+    mrkit::main("mr-sim", mrkit::built_in::ALL)
 }

@@ -3,6 +3,7 @@
 use std::io::{self, IsTerminal};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
@@ -56,8 +57,13 @@ impl EngineArgs {
         Options { threads, memory: self.memory, tmp: self.tmp.clone(), ..Options::default() }
     }
 
+    /// Sends the scratch files that jobs make for themselves to --tmp too.
+    pub fn use_tmp(&self) {
+        self.tmp.iter().for_each(|folder| _ = tempfile::env::override_temp_dir(folder));
+    }
+
     /// Runs a step, with a progress bar if stderr is a terminal.
-    pub fn run(&self, step: &Step, options: &Options, earlier: Option<Spool>) -> Outcome {
+    pub fn run(&self, step: &Step, options: &Options, earlier: Option<Arc<Spool>>) -> Outcome {
         if self.quiet || !io::stderr().is_terminal() {
             return engine::run(step, options, earlier);
         }

@@ -1,19 +1,32 @@
-//! The `mr-sim` command line: a file for each command.
+//! The command lines: a file for each command of `mr-sim`, and `half` for a job's executables.
 
 mod engine;
 mod exec;
 mod exit;
 mod generate;
+pub mod half;
+mod job_args;
+mod json_rows;
+mod list;
+mod manuals;
+mod run;
+mod sample;
 mod streaming;
 mod summary;
+mod table;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use anyhow::Result;
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+
+use crate::jobs::Job;
+use job_args::{Catalog, with_job_options};
 
 /// Runs, checks and submits Hadoop Streaming jobs.
 #[derive(Parser)]
-#[command(name = "mr-sim", version)]
+#[command(version)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -21,19 +34,46 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Run(run::Args),
     Streaming(streaming::Args),
     Exec(exec::Args),
+    Sample(sample::Args),
     Gen(generate::Args),
+    /// Lists the jobs, with what each reads and writes
+    List,
+    /// Prints a shell's completion script
+    Completions {
+        shell: clap_complete::Shell,
+    },
+    /// Writes the man pages into a folder
+    Man {
+        dir: PathBuf,
+    },
 }
 
-pub fn main() -> ExitCode {
-    exit::finish("mr-sim", dispatch())
+/// The commands that take a job's options.
+const JOB_COMMANDS: [&str; 2] = ["run", "sample"];
+
+pub fn main(name: &str, jobs: &[&Job]) -> ExitCode {
+    exit::finish(name, dispatch(name, jobs))
 }
 
-fn dispatch() -> anyhow::Result<ExitCode> {
-    match Cli::try_parse()?.command {
+fn dispatch(name: &str, jobs: &[&Job]) -> Result<ExitCode> {
+    let definition = || {
+        JOB_COMMANDS.iter().fold(Cli::command().name(name.to_owned()), |cli, command| {
+            cli.mut_subcommand(command, |command| with_job_options(command, jobs))
+        })
+    };
+    let matches = definition().try_get_matches()?;
+    let catalog = Catalog { jobs, matches: matches.subcommand().map_or(&matches, |(_, own)| own) };
+    match Cli::from_arg_matches(&matches)?.command {
+        Command::Run(args) => run::run(&args, &catalog),
         Command::Streaming(args) => Ok(streaming::run(&args, &crate::hadoop::local)),
         Command::Exec(args) => exec::run(args),
+        Command::Sample(args) => sample::run(&args, &catalog),
         Command::Gen(args) => generate::run(args),
+        Command::List => list::run(jobs),
+        Command::Completions { shell } => manuals::completions(shell, definition()),
+        Command::Man { dir } => manuals::man_pages(&dir, definition(), jobs),
     }
 }

@@ -26,6 +26,12 @@ pub fn expand(glob: &Path) -> Result<Vec<PathBuf>> {
     Ok(found)
 }
 
+/// Whether the glob for one name of a path matches `name`.
+pub fn is_match(glob: &[u8], name: &[u8]) -> bool {
+    let fits = |plain: &Vec<u8>| parse(plain).is_ok_and(|tokens| matches(&tokens, name));
+    alternatives(glob).is_ok_and(|all| all.iter().any(fits))
+}
+
 /// Every way to choose among the braces.
 fn alternatives(glob: &[u8]) -> Result<Vec<Vec<u8>>> {
     let (mut done, mut open) = (Vec::new(), vec![glob.to_vec()]);

@@ -9,6 +9,7 @@ use anyhow::{Context, Result, bail};
 use super::{Refused, glob};
 use crate::hadoop::comma_list;
 use crate::record::codec::{self, Codec, Text};
+use crate::record::replay::Replays;
 use crate::record::show::Shown;
 use crate::step::{Input, Subfolders};
 use crate::task::Usage;
@@ -33,6 +34,7 @@ pub struct InputFile {
     pub codec: Option<Codec>,
     /// The file that it stands in for, by whose path tasks and messages know it.
     pub original: Option<PathBuf>,
+    replays: Replays,
 }
 
 impl InputFile {
@@ -56,6 +58,13 @@ impl InputFile {
 
     /// Its text, unpacked.
     pub fn open(&self) -> Result<Box<dyn Read + Send>> {
+        match self.len {
+            Some(_) => self.open_afresh(),
+            None => self.replays.open(&self.path, || self.open_afresh()),
+        }
+    }
+
+    fn open_afresh(&self) -> Result<Box<dyn Read + Send>> {
         if self.is_stdin() {
             // A longer pipe lets the writer run while a block is parsed. It is no loss if refused.
             #[cfg(target_os = "linux")]
@@ -77,6 +86,7 @@ pub fn list(input: &Input, naming: Naming) -> Result<Vec<InputFile>> {
         input: 0,
         naming,
         subfolders: input.subfolders,
+        replays: input.replays.clone(),
         within: Vec::new(),
     };
     for (index, path) in input.paths.iter().enumerate() {
@@ -104,6 +114,7 @@ struct Listing {
     input: usize,
     naming: Naming,
     subfolders: Subfolders,
+    replays: Replays,
     /// The folders being read, outermost first, with their links resolved.
     within: Vec<PathBuf>,
 }
@@ -113,13 +124,7 @@ impl Listing {
         if self.files.iter().any(InputFile::is_stdin) {
             bail!(Usage("stdin (-) can be read only once".into()));
         }
-        self.files.push(InputFile {
-            input: self.input,
-            path: "-".into(),
-            len: None,
-            codec: None,
-            original: None,
-        });
+        self.push("-".into(), None, None);
         Ok(())
     }
 
@@ -167,14 +172,13 @@ impl Listing {
     fn add_file(&mut self, path: &Path, metadata: &Metadata) -> Result<()> {
         let codec = Codec::of(path).with_context(|| cannot_read(path))?;
         let len = metadata.is_file().then_some(metadata.len());
-        self.files.push(InputFile {
-            input: self.input,
-            path: path.to_owned(),
-            len,
-            codec,
-            original: None,
-        });
+        self.push(path.to_owned(), len, codec);
         Ok(())
+    }
+
+    fn push(&mut self, path: PathBuf, len: Option<u64>, codec: Option<Codec>) {
+        let replays = self.replays.clone();
+        self.files.push(InputFile { input: self.input, path, len, codec, original: None, replays });
     }
 
     fn add_folder(&mut self, folder: &Path) -> Result<()> {

@@ -31,7 +31,7 @@ use crate::task::Sorted;
 use budget::Budget;
 pub use budget::LEAST_MEMORY;
 use commit::Staging;
-pub use glob::expand;
+pub use glob::{expand, is_match};
 pub use inputs::{InputFile, Naming, list};
 pub use job::Job;
 use job::Log;
@@ -81,7 +81,7 @@ impl fmt::Display for Refused {
 impl std::error::Error for Refused {}
 
 /// Runs the step on its input paths, and an in-process one also on the rows of an `earlier` step.
-pub fn run(step: &Step, options: &Options, earlier: Option<Spool>) -> Outcome {
+pub fn run(step: &Step, options: &Options, earlier: Option<Arc<Spool>>) -> Outcome {
     let log = Log::new();
     let result = run_stages(step, options, earlier, &log);
     let mut tasks = log.tasks.into_inner().unwrap();
@@ -111,7 +111,7 @@ pub fn check_output<'a>(
 fn run_stages(
     step: &Step,
     options: &Options,
-    earlier: Option<Spool>,
+    earlier: Option<Arc<Spool>>,
     log: &Log,
 ) -> Result<Option<Spool>> {
     let naming = if let Work::InProcess(_) = step.work { Naming::Shell } else { Naming::Hadoop };
@@ -120,7 +120,7 @@ fn run_stages(
         None => list(&step.input, naming)?,
     };
     let budget =
-        Budget::new(options.threads, options.memory, earlier.as_ref().map_or(0, Spool::resident));
+        Budget::new(options.threads, options.memory, earlier.as_deref().map_or(0, Spool::resident));
     let scratch = Scratch::new(options.tmp.clone().unwrap_or_else(std::env::temp_dir));
     let destination = match &step.output.folder {
         Some(folder) => {

@@ -1,5 +1,7 @@
 //! Runs a step whose mappers and reducers are in this process.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 
 use super::feed::{self, Split};
@@ -18,7 +20,7 @@ const BYTES_PER_THREAD: u64 = 128 << 10;
 pub fn run(
     job: &Job,
     program: &dyn Program,
-    earlier: Option<Spool>,
+    earlier: Option<Arc<Spool>>,
     bytes: Option<u64>,
 ) -> Result<()> {
     let shuffle = job.shuffle(None);
@@ -31,13 +33,13 @@ pub fn run(
 fn map(
     job: &Job,
     program: &dyn Program,
-    earlier: Option<Spool>,
+    earlier: Option<Arc<Spool>>,
     bytes: Option<u64>,
     shuffle: &Shuffle,
 ) -> Result<()> {
     let share = bytes.map_or(SPLIT_BYTES, |bytes| bytes / (16 * job.threads as u64));
     let size = job.options.split_size.unwrap_or(share.clamp(2 * BLOCK_BYTES as u64, SPLIT_BYTES));
-    let splits = feed::plan(&job.files, earlier.as_ref(), size.max(1))?;
+    let splits = feed::plan(&job.files, earlier.as_deref(), size.max(1))?;
     let useful = match (bytes, job.options.split_size) {
         (None, _) => job.threads,
         (_, Some(_)) => splits.len(),

@@ -54,7 +54,7 @@ impl Job {
         remarks.extend(remarks::about(&arguments, &work, reducers, &unread));
         let step = Step {
             name,
-            input: Input { paths: paths.inputs, subfolders },
+            input: Input { paths: paths.inputs, subfolders, ..Input::default() },
             output: Output { folder: paths.output, lazy: arguments.has("lazyOutput") },
             reducers,
             shipped: paths.shipped,

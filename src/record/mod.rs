@@ -1,7 +1,25 @@
 //! From bytes to records: lines, fields, numbers, dates and key encodings.
 
+pub mod bad;
+pub mod cells;
 pub mod codec;
+pub mod columns;
+pub mod date;
+pub mod decimal;
+pub mod field;
+pub mod fixed;
+pub mod header;
+pub mod index;
+pub mod instant;
 pub mod java;
+pub mod json;
+pub mod key;
 pub mod lines;
+pub mod number;
 pub mod place;
+pub mod replay;
+pub mod row;
 pub mod show;
+mod simd;
+pub mod split;
+pub mod words;

@@ -68,10 +68,35 @@ impl DerefMut for Pages {
     }
 }
 
-/// Asks the processor to fetch the byte at `offset`, which may lie past the end.
+/// Once `items` is large, gives it room for `bytes` on huge pages, so that it never moves again.
+/// Room that is not touched costs nothing.
+#[inline]
+pub fn reserve_huge<T>(items: &mut Vec<T>, bytes: usize) {
+    let (len, wanted) = (items.len(), bytes / size_of::<T>());
+    if size_of_val(&items[..]) < SMALL || items.capacity() >= wanted {
+        return;
+    }
+    let mut larger = Vec::new();
+    if larger.try_reserve_exact(wanted).is_ok() {
+        #[cfg(target_os = "linux")]
+        {
+            let start =
+                (larger.as_mut_ptr() as *mut u8).map_addr(|at| at.next_multiple_of(HUGE_PAGE));
+            let len = (wanted * size_of::<T>()).saturating_sub(HUGE_PAGE);
+            // SAFETY: the range lies within the allocation, and this advice changes no contents.
+            let _ = unsafe {
+                rustix::mm::madvise(start.cast(), len, rustix::mm::Advice::LinuxHugepage)
+            };
+        }
+        larger.extend(items.drain(..len));
+        *items = larger;
+    }
+}
+
+/// Asks the processor to fetch the item at `index`, which may lie past the end.
 #[inline(always)]
-pub fn prefetch(bytes: &[u8], offset: usize) {
-    let address = bytes.as_ptr().wrapping_add(offset);
+pub fn prefetch<T>(items: &[T], index: usize) {
+    let address = items.as_ptr().wrapping_add(index);
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch reads nothing and faults on no address, and every x86-64 has it.
     unsafe {

@@ -1,6 +1,12 @@
 //! What the engine and the executables know of a job that runs in this process.
 
+pub mod emit;
+pub mod logs;
+pub mod rows;
+pub mod scan;
+pub mod stdio;
 mod tally;
+pub mod wire;
 
 use std::fmt;
 use std::io::Write;

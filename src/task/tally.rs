@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::record::place::Place;
 
 /// How many skipped lines of each kind are kept to be shown.
-const SAMPLES: usize = 5;
+pub const SAMPLES: usize = 5;
 
 #[derive(Clone, Debug, Default)]
 pub struct Tally {
@@ -33,6 +33,19 @@ impl Tally {
             None => {
                 self.counters.entry(group.into()).or_default().insert(name.into(), amount);
             }
+        }
+    }
+
+    /// Adds to one of the job's own counters.
+    pub fn count(&mut self, name: &str, amount: u64) {
+        if amount > 0 {
+            self.add(Self::JOB, name, amount as i64);
+        }
+    }
+
+    pub fn note(&mut self, note: &str) {
+        if !self.notes.contains(note) {
+            self.notes.insert(note.to_owned());
         }
     }
 

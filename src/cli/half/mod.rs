@@ -1,0 +1,163 @@
+//! A job's two executables, `NAME_map` and `NAME_reduce`.
+
+mod map;
+mod pipe;
+mod reduce;
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, IsTerminal, Write};
+use std::os::fd::AsFd;
+use std::os::unix::ffi::OsStringExt;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use clap::{Args, Command, FromArgMatches};
+
+use super::engine::EngineArgs;
+use super::{exit, summary};
+use crate::jobs::Job;
+use crate::jobs::chain::SAMPLE;
+use crate::jobs::options::{Opt, Options};
+use crate::task::stdio::Task;
+use crate::task::wire::{FAILED, Protocol, Upstream};
+use crate::task::{Program, Tally};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Half {
+    Map,
+    Reduce,
+}
+
+#[derive(Args)]
+struct HalfArgs {
+    /// Files to read instead of stdin; .gz and .bz2 are unpacked
+    #[arg(value_name = "FILE")]
+    files: Vec<PathBuf>,
+
+    #[command(flatten)]
+    engine: EngineArgs,
+}
+
+/// One run of an executable.
+struct Call<'a> {
+    job: &'a Job,
+    name: &'a str,
+    options: Options,
+    args: HalfArgs,
+    /// None in a pipe.
+    task: Option<Task>,
+}
+
+impl Half {
+    pub fn main(self, job: &Job) -> ExitCode {
+        let (name, task) = (self.name(job), Task::current());
+        let is_in_pipe = task.is_none() && !io::stdout().is_terminal();
+        let result = self.call(job, &name, task);
+        if let Err(error) = &result
+            && is_in_pipe
+            && error.downcast_ref::<clap::Error>().is_none_or(clap::Error::use_stderr)
+        {
+            let culprit = error.downcast_ref::<Upstream>().map_or(&name, |upstream| &upstream.0);
+            // If this cannot be written, nobody is reading.
+            let _ = io::stdout().write_all(&[FAILED, culprit.as_bytes(), b"\n"].concat());
+        }
+        exit::finish(&name, result.map(|()| ExitCode::SUCCESS))
+    }
+
+    fn name(self, job: &Job) -> String {
+        format!("{}_{}", job.name, if self == Self::Map { "map" } else { "reduce" })
+    }
+
+    fn call(self, job: &Job, name: &str, task: Option<Task>) -> Result<()> {
+        let matches = self.command(job).try_get_matches_from(arguments())?;
+        let options = Options::from_matches(known_options(job), &matches);
+        let call = Call { job, name, options, args: HalfArgs::from_arg_matches(&matches)?, task };
+        call.args.engine.use_tmp();
+        if let Some(task) = &call.task {
+            task.keep_alive(name.to_owned());
+        }
+        match self {
+            Self::Map => map::run(call),
+            Self::Reduce => reduce::run(call),
+        }
+    }
+
+    pub fn command(self, job: &Job) -> Command {
+        let Job { name, about, reads, writes, passes, .. } = job;
+        let combines =
+            if job.protocol == Protocol::Plain { "; it can be the combiner too" } else { "" };
+        let (role, flow) = match self {
+            Self::Map => ("mapper", [reads, passes]),
+            Self::Reduce => ("reducer", [passes, writes]),
+        };
+        let combines = if self == Self::Reduce { combines } else { "" };
+        let about =
+            format!("{about}: the {role}{combines}.\n\nReads:  {}\nWrites: {}", flow[0], flow[1]);
+        let examples = format!(
+            "Examples:\n  set -o pipefail; {name}_map FILE… | sort | {name}_reduce\n  \
+             hadoop jar hadoop-streaming.jar -files {name}_map,{name}_reduce \\\n    \
+             -mapper {name}_map -reducer {name}_reduce -input IN -output OUT\n\n\
+             In a pipe, give options to the mapper; in a task, to both halves."
+        );
+        let options = known_options(job).map(|it| it.arg().hide(it.name == SAMPLE.name));
+        let command = Command::new(self.name(job)).version(env!("CARGO_PKG_VERSION")).args(options);
+        HalfArgs::augment_args(command)
+            .mut_arg("threads", |arg| {
+                arg.help("Threads for a pipe's reducer [default: one for each core]")
+            })
+            .mut_arg("quiet", |arg| arg.help("Say nothing of skipped lines and counts"))
+            .about(about)
+            .long_about(None)
+            .after_help(examples)
+    }
+}
+
+fn known_options(job: &Job) -> impl Iterator<Item = &'static Opt> + use<> {
+    job.options.iter().chain(job.is_ranged().then_some(&SAMPLE))
+}
+
+/// Hadoop cuts commands at every space and quote, so after `--encoded` the arguments come
+/// percent-encoded.
+fn arguments() -> Vec<OsString> {
+    let mut arguments: Vec<_> = std::env::args_os().collect();
+    if arguments.get(1).is_some_and(|first| first == "--encoded") {
+        arguments.remove(1);
+        for argument in &mut arguments[1..] {
+            *argument = decoded(argument.as_encoded_bytes());
+        }
+    }
+    arguments
+}
+
+fn decoded(text: &[u8]) -> OsString {
+    OsString::from_vec(percent_encoding::percent_decode(text).collect())
+}
+
+/// The job's program, or that of its sampling step.
+fn program(plan: crate::jobs::Plan, options: &Options) -> Result<Arc<dyn Program>> {
+    Ok(match options.parse(&SAMPLE, "a number of parts")? {
+        Some(parts) => plan.into_sampling(parts),
+        None => plan.into_program(),
+    })
+}
+
+/// Stdout, without the standard library's search for line ends in everything written.
+fn raw_stdout() -> Result<File> {
+    Ok(io::stdout().as_fd().try_clone_to_owned().context("cannot write to stdout")?.into())
+}
+
+impl Call<'_> {
+    /// Counters for a task, and plain words for a person.
+    fn report(&self, tally: &Tally) {
+        self.task.iter().for_each(|task| task.report_counters(tally));
+        if !self.args.engine.quiet {
+            for line in summary::remarks(tally).lines() {
+                // The rows are out, so a closed stderr fails nothing.
+                let _ = writeln!(io::stderr(), "{}: {line}", self.name);
+            }
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! `NAME_reduce`.
+
+use std::io;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+
+use super::pipe::Relay;
+use super::{Call, program, raw_stdout};
+use crate::engine;
+use crate::jobs::chain::SAMPLE;
+use crate::jobs::{Heads, Job};
+use crate::step::{InProcess, Input, Output, Step, Work};
+use crate::task::stdio::{SortedLines, TASK_MEMORY, Task};
+use crate::task::wire::Protocol;
+use crate::task::{Setup, Tally};
+
+pub fn run(mut call: Call<'_>) -> Result<()> {
+    // A table's layout is the mapper's to settle.
+    if !call.job.is_general {
+        (call.job.settle)(&mut call.options, &mut NoHeads(call.task.is_some()))?;
+    }
+    let tally = match &call.task {
+        Some(task) if call.args.files.is_empty() => in_task(&call, task)?,
+        _ => in_pipe(&call)?,
+    };
+    call.report(&tally);
+    Ok(())
+}
+
+/// Streams, since the task's input is sorted by bytes.
+fn in_task(call: &Call<'_>, task: &Task) -> Result<Tally> {
+    let Job { protocol, .. } = *call.job;
+    if task.is_map && protocol != Protocol::Plain {
+        bail!("this cannot be a combiner, as its rows are not its mapper's lines; drop -combiner");
+    }
+    let options = call.options.only(call.job.result_options().chain([&SAMPLE]));
+    let program = program(call.job.plan(&options)?, &options)?;
+    let memory = call.args.engine.memory.unwrap_or(TASK_MEMORY);
+    let (mut records, mut tally) = (SortedLines::new(io::stdin(), protocol), Tally::default());
+    let setup = Setup { reducers: task.reducers, memory };
+    program.reduce(setup, &mut records, &mut raw_stdout()?, &mut tally)?;
+    if task.reducers == 1 {
+        program.verify(&tally)?;
+    }
+    Ok(tally)
+}
+
+/// Sorts for itself, since `sort` follows the locale, and prints nothing until all has gone well.
+fn in_pipe(call: &Call<'_>) -> Result<Tally> {
+    let paths = if call.args.files.is_empty() { vec!["-".into()] } else { call.args.files.clone() };
+    let program = Arc::new(Relay::new(*call.job, call.options.clone()));
+    let step = Step {
+        name: call.name.to_owned(),
+        input: Input { paths, ..Input::default() },
+        output: Output::default(),
+        reducers: 1,
+        shipped: Vec::new(),
+        work: Work::InProcess(InProcess { program, mapper: Vec::new(), reducer: Vec::new() }),
+    };
+    let outcome = engine::run(&step, &call.args.engine.options(), None);
+    if let Some(rows) = outcome.result? {
+        rows.copy_to(&mut raw_stdout()?).context("cannot write to stdout")?;
+    }
+    Ok(outcome.tally)
+}
+
+/// Whether this is a task.
+struct NoHeads(bool);
+
+impl Heads for NoHeads {
+    fn head(&mut self, _input: Option<usize>) -> Result<Vec<u8>> {
+        Ok(Vec::new())
+    }
+
+    fn task_is_at_top(&self) -> Option<bool> {
+        self.0.then_some(false)
+    }
+}

@@ -1,0 +1,43 @@
+//! `mr-sim sample`: boundaries for an ordered job with several reducers.
+
+use std::io;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail};
+
+use super::engine::RunEngineArgs;
+use super::job_args::{Catalog, JobArgs, LocalHeads};
+use crate::step::Output;
+use crate::task::Usage;
+
+/// Prints the boundaries that spread an ordered job evenly over its reducers
+///
+/// `run` and `submit` do this by themselves. For a `hadoop jar` command of your own, ship the file
+/// and give it to the mapper as --boundaries.
+#[derive(clap::Args)]
+#[command(mut_arg("reducers", |arg| arg.required(true).help("How many parts to plan for")))]
+pub struct Args {
+    #[command(flatten)]
+    job: JobArgs,
+
+    #[command(flatten)]
+    engine: RunEngineArgs,
+}
+
+pub fn run(args: &Args, catalog: &Catalog<'_>) -> Result<ExitCode> {
+    let (mut stages, input) = args.job.chain(catalog)?;
+    let stage = match &mut stages[..] {
+        [stage] if stage.job.is_ranged() => stage,
+        _ => {
+            let ranged = catalog.jobs.iter().filter(|job| job.is_ranged()).map(|job| job.name);
+            let ranged = ranged.collect::<Vec<_>>().join(", ");
+            bail!(Usage(format!("name one of the jobs that take boundaries: {ranged}")))
+        }
+    };
+    stage.settle(&mut LocalHeads(&input))?;
+    let step = stage.sampling_step(input, Output::default(), args.job.reducers.unwrap_or(1))?;
+    if let Some(rows) = args.engine.common.run(&step, &args.engine.options(), None).result? {
+        rows.copy_to(&mut io::stdout().lock()).context("cannot write to stdout")?;
+    }
+    Ok(ExitCode::SUCCESS)
+}

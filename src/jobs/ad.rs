@@ -1,0 +1,289 @@
+//! Advertising: views by day, and click-through by day and area.
+
+use anyhow::{Result, ensure};
+use jiff::ZonedDateTime;
+use jiff::civil::Date;
+
+use super::options::{BOUNDARIES, COLUMNS, DATE_FORMAT, ORDER, Opt, Options, SKIP_BAD};
+use super::{Heads, Job, Plan};
+use crate::record::bad::BadRecord;
+use crate::record::cells::{Cell, Written, compact_date};
+use crate::record::columns::{Column, Layout, Order};
+use crate::record::date::Dates;
+use crate::record::field::{Field, append_some};
+use crate::record::header::Header;
+use crate::record::key::Texts;
+use crate::record::number::{is_digits, whole};
+use crate::record::row::{Row, filled};
+use crate::record::show::Shown;
+use crate::shapes::fold::{Fold, Sums, plain_row};
+use crate::shapes::{foreign, order};
+use crate::task::Tally;
+use crate::task::emit::Emit;
+use crate::task::logs::{Format, Logs};
+use crate::task::wire::Protocol;
+
+pub static AD_PV: Job = Job {
+    name: "ad_pv",
+    about: "Counts ad views by day",
+    reads: "area, user, type (1 view, 2 click), date",
+    writes: "date, views; by date",
+    passes: "date, views: partial sums",
+    protocol: Protocol::Plain,
+    options: &[DAY, COLUMNS, DATE_FORMAT, SKIP_BAD],
+    settle: settle_day,
+    ..Job::usual(|options| {
+        let events = Events::new(options)?;
+        let only = events.days.only.map(compact_date);
+        // A plain mapper cannot say what it was given, but its rows show it.
+        let fold = Fold::new(move |date, views: Sums<1>, cells| {
+            ensure!(
+                only.is_none_or(|day| day == date),
+                "the mapper wrote a row for {}, so it was not given the same --day",
+                Shown(date)
+            );
+            plain_row(date, views, cells)
+        });
+        let log = Views { layout: options.layout(AD_LOG, [TYPE, DATE])?, events };
+        let plan = Plan::new(options, Logs::new(log), fold);
+        Ok(plan.columns(&["date", "#views"]).days(&["date"], "views"))
+    })
+};
+
+pub static AD_PV_SORT: Job = Job {
+    name: "ad_pv_sort",
+    about: "Ranks days by their ad views",
+    reads: "ad_pv's rows",
+    writes: "the same rows; by views, then date",
+    passes: "a key of the views and the row",
+    options: &[ORDER, DAY, COLUMNS, DATE_FORMAT, SKIP_BAD, BOUNDARIES],
+    settle: settle_day,
+    ..Job::usual(|options| {
+        let log = DailyViews {
+            layout: options.layout(DailyViews::COLUMNS, [DATE, VIEWS])?,
+            days: Days::new(options)?,
+            descending: options.is_descending()?,
+        };
+        let plan = Plan::new(options, Logs::new(log), order::Order);
+        Ok(plan.columns(&["date", "#views"]).bars(&["date"], "views"))
+    })
+};
+
+pub static AD_CTR: Job = Job {
+    name: "ad_ctr",
+    about: "Finds the click-through rate of each day and area",
+    reads: "area, user, type (1 view, 2 click), date",
+    writes: "date, area, views, clicks, rate; by date, then area",
+    passes: "a key of the date and area, then views, clicks",
+    options: &[DAY, COLUMNS, DATE_FORMAT, SKIP_BAD],
+    settle: settle_day,
+    ..Job::usual(|options| {
+        let layout = options.layout(AD_LOG, [AREA, TYPE, DATE])?;
+        let fold = Fold::new(|key, Sums([views, clicks]), cells| {
+            let (date, area) = key.split_at_checked(8).ok_or_else(|| foreign(key, b""))?;
+            cells.add(date).add(Texts(area)).add(views).add(clicks).add(Rate { views, clicks });
+            Ok(())
+        });
+        let log = Clicks { layout, events: Events::new(options)? };
+        let plan = Plan::new(options, Logs::new(log), fold);
+        Ok(plan.columns(&["date", "area", "#views", "#clicks", "rate"]).days(&["date"], "views"))
+    })
+};
+
+const DAY: Opt = Opt::new("day", "DATE", "Keep only this day, which may be `yesterday`");
+
+const AREA: &Column = &Column::new(
+    "area",
+    "areaid areacode region regionid province city 地域 地域编码 地域id 地区 地区id 区域 区域id 省份",
+);
+pub const USER: &Column =
+    &Column::new("user", "userid uid username userno owner 用户 用户id 用户名 用户编号 用户标识");
+const TYPE: &Column = &Column::new(
+    "type",
+    "viewtype eventtype actiontype adtype event action 类型 浏览类型 行为类型 行为 事件类型",
+);
+const DATE: &Column = &Column::time("date", "day dt time datetime timestamp 日期 时间");
+const VIEWS: &Column =
+    &Column::new("views", "view pv pageviews impressions count 曝光量 曝光 浏览量 展示量 次数");
+const AD_LOG: &[&Column] = &[AREA, USER, TYPE, DATE];
+
+/// Tasks that start either side of midnight must mean the same day.
+fn settle_day(options: &mut Options, heads: &mut dyn Heads) -> Result<()> {
+    if options.text(&DAY)? == Some("yesterday") {
+        if heads.task_is_at_top().is_some() {
+            return Err(DAY.refuse("a task needs the date itself, not `yesterday`"));
+        }
+        options.set(&DAY, ZonedDateTime::now().date().yesterday()?.to_string());
+    }
+    if let Some(day) = Days::new(options)?.only {
+        options.set(&DAY, day.strftime("%Y%m%d").to_string());
+    }
+    Ok(())
+}
+
+#[derive(Clone)]
+struct Days {
+    dates: Dates,
+    only: Option<Date>,
+}
+
+impl Days {
+    fn new(options: &Options) -> Result<Self> {
+        let dates = options.dates()?;
+        let read = |day| Dates::default().read("it", day).or_else(|_| dates.read("it", day));
+        let only = options.bytes(&DAY).map(read).transpose().map_err(|bad| DAY.refuse(bad))?;
+        Ok(Self { only: only.map(|stamp| stamp.date), dates })
+    }
+
+    /// The day as `YYYYMMDD`, if it is kept.
+    #[inline(always)]
+    fn read(&self, field: Field<'_>) -> Result<Option<impl Cell + use<>>, BadRecord> {
+        let date = self.dates.read("date", &field)?.date;
+        let text = match field.first_chunk() {
+            Some(text) if field.len() == 8 && is_digits(field) && self.dates.format.is_none() => {
+                *text
+            }
+            _ => compact_date(date),
+        };
+        let day = Written(move |out: &mut Vec<u8>| append_some(out, &text, 8));
+        Ok(self.only.is_none_or(|only| only == date).then_some(day))
+    }
+}
+
+/// Reads the type and date of an event.
+#[derive(Clone)]
+struct Events {
+    days: Days,
+    others: u64,
+}
+
+impl Events {
+    fn new(options: &Options) -> Result<Self> {
+        Ok(Self { days: Days::new(options)?, others: 0 })
+    }
+
+    /// The day, if it is kept, with its views and clicks.
+    #[inline(always)]
+    fn read(
+        &mut self,
+        kind: Field<'_>,
+        date: Field<'_>,
+    ) -> Result<Option<(impl Cell + use<>, [u64; 2])>, BadRecord> {
+        let kind = match *kind {
+            [digit @ b'0'..=b'9'] => u64::from(digit - b'0'),
+            [b'-', ..] if is_digits(kind.part(1, kind.len())) => 0,
+            _ => whole("type", kind)?,
+        };
+        let Some(day) = self.days.read(date)? else { return Ok(None) };
+        self.others += u64::from(kind != 1 && kind != 2);
+        Ok(Some((day, [u64::from(kind == 1), u64::from(kind == 2)])))
+    }
+
+    fn report(&mut self, tally: &mut Tally) {
+        tally.count("neither views nor clicks", std::mem::take(&mut self.others));
+    }
+}
+
+#[derive(Clone)]
+struct Views {
+    layout: Layout<2>,
+    events: Events,
+}
+
+impl Format for Views {
+    type Value = Sums<1>;
+    const COLUMNS: &[&Column] = AD_LOG;
+
+    fn order_under(&self, _: &Header) -> Order {
+        self.layout.order.clone()
+    }
+
+    #[inline(always)]
+    fn row(&mut self, row: Row<'_>, out: &mut Emit<'_, Sums<1>>) -> Result<(), BadRecord> {
+        let [kind, date] = self.layout.pick(row)?;
+        if let Some((day, [views, _])) = self.events.read(kind, date)? {
+            out.key().raw(day);
+            out.end(Sums([views]));
+        }
+        Ok(())
+    }
+
+    fn report(&mut self, tally: &mut Tally) {
+        self.events.report(tally);
+    }
+}
+
+#[derive(Clone)]
+struct Clicks {
+    layout: Layout<3>,
+    events: Events,
+}
+
+impl Format for Clicks {
+    type Value = Sums<2>;
+    const COLUMNS: &[&Column] = AD_LOG;
+
+    fn order_under(&self, _: &Header) -> Order {
+        self.layout.order.clone()
+    }
+
+    #[inline(always)]
+    fn row(&mut self, row: Row<'_>, out: &mut Emit<'_, Sums<2>>) -> Result<(), BadRecord> {
+        let [area, kind, date] = self.layout.pick(row)?;
+        let area = filled("area", area)?;
+        if let Some((day, counts)) = self.events.read(kind, date)? {
+            out.key().raw(day).text(area);
+            out.end(Sums(counts));
+        }
+        Ok(())
+    }
+
+    fn report(&mut self, tally: &mut Tally) {
+        self.events.report(tally);
+    }
+}
+
+#[derive(Clone)]
+struct DailyViews {
+    layout: Layout<2>,
+    days: Days,
+    descending: bool,
+}
+
+impl Format for DailyViews {
+    type Value = ();
+    const COLUMNS: &[&Column] = &[DATE, VIEWS];
+
+    fn order_under(&self, _: &Header) -> Order {
+        self.layout.order.clone()
+    }
+
+    #[inline(always)]
+    fn row(&mut self, row: Row<'_>, out: &mut Emit<'_, ()>) -> Result<(), BadRecord> {
+        let [date, views] = self.layout.pick(row)?;
+        let views = whole("views", views)?;
+        if let Some(day) = self.days.read(date)? {
+            out.key().number(views, self.descending).row().add(day).add(views);
+            out.end(());
+        }
+        Ok(())
+    }
+}
+
+/// A percentage with two decimals, rounded half up in whole numbers.
+struct Rate {
+    views: u64,
+    clicks: u64,
+}
+
+impl Cell for Rate {
+    fn write(self, out: &mut Vec<u8>) {
+        let (views, clicks) = (u128::from(self.views), u128::from(self.clicks));
+        let Some(hundredths) = (clicks * 20_000 + views).checked_div(2 * views) else {
+            return "n/a".write(out);
+        };
+        (hundredths / 100).write(out);
+        let [tens, ones] = [hundredths / 10, hundredths].map(|digits| b'0' + (digits % 10) as u8);
+        out.extend_from_slice(&[b'.', tens, ones, b'%']);
+    }
+}

@@ -1,0 +1,245 @@
+//! Clicks per user: joining clicks to the owners of their devices, and each day's newest.
+
+use anyhow::{Result, bail, ensure};
+use jiff::tz::TimeZone;
+
+use super::ad::USER;
+use super::options::{COLUMNS, DATE_FORMAT, Opt, Options, Role, SKIP_BAD, TOP, columns_error};
+use super::{Job, Plan};
+use crate::record::bad::BadRecord;
+use crate::record::cells::Cell;
+use crate::record::columns::{Column, Layout, Order, comparable, wrong_width};
+use crate::record::date::Dates;
+use crate::record::field::Field;
+use crate::record::header::Header;
+use crate::record::instant::Moment;
+use crate::record::key::Texts;
+use crate::record::row::{COMMA, Row, SEMICOLON, SPACES, TAB, filled};
+use crate::record::show::Shown;
+use crate::shapes::best::{Best, GroupLen};
+use crate::shapes::join::{Join, Pairing, Side};
+use crate::task::Tally;
+use crate::task::emit::Emit;
+use crate::task::logs::{Format, Logs};
+use crate::task::rows::Rows;
+
+pub static CLICK_JOIN: Job = Job {
+    name: "click_join",
+    about: "Gives each click the user who owns its device",
+    reads: "owners (user, device) and clicks (device, ad, time), mixed in any way",
+    writes: "user, ad, time; by device",
+    passes: "a key of the device, then the user or the click",
+    options: &[COLUMNS.repeated(), DATE_FORMAT, ZONE, SKIP_BAD],
+    ..Job::usual(plan_join)
+};
+
+pub static CLICK_TOP: Job = Job {
+    name: "click_top",
+    about: "Keeps each user's newest clicks of each day",
+    reads: "click_join's rows",
+    writes: "user, day, ad, time; by user, then day, then newest first",
+    passes: "a key of the user, day, rank and row",
+    // click_join leaves times as they were written, so their format matters later in a chain too.
+    options: &[NEWEST, ZONE, COLUMNS, DATE_FORMAT.role(Role::Result), SKIP_BAD],
+    ..Job::usual(|options| {
+        let clicks = JoinedClicks {
+            layout: options.layout(JoinedClicks::COLUMNS, [USER, AD, TIME])?,
+            dates: options.dates()?,
+            zone: zone(options)?,
+            unowned: 0,
+        };
+        let plan = Plan::new(options, Logs::new(clicks), Best { count: options.top(&NEWEST)? });
+        Ok(plan.columns(&["user", "day", "ad", "time"]))
+    })
+};
+
+const NEWEST: Opt = TOP.or("3");
+const ZONE: Opt = Opt::new(
+    "tz",
+    "ZONE",
+    "The zone, such as Asia/Shanghai, of days and of times that have no offset",
+);
+
+const DEVICE: &Column =
+    &Column::new("device", "deviceid devid did imei uuid 设备 设备id 设备号 设备编号");
+const AD: &Column = &Column::new("ad", "adid adname advert advertisement 广告 广告id 广告名称");
+const TIME: &Column =
+    &Column::time("time", "clicktime timestamp ts datetime date 时间 点击时间 时间戳");
+
+const NO_USER: &[u8] = b"null";
+const SWAPPED: &str = "if the owners' lines have the device first, pass --columns device,user";
+
+fn zone(options: &Options) -> Result<Option<TimeZone>> {
+    let find = |name| jiff::fmt::temporal::DateTimeParser::new().parse_time_zone(name);
+    options.bytes(&ZONE).map(find).transpose().map_err(|error| ZONE.refuse(error))
+}
+
+fn plan_join(options: &Options) -> Result<Plan> {
+    let mut log = OwnersAndClicks {
+        owners: Layout::of(&[USER, DEVICE], [USER, DEVICE]),
+        clicks: Layout::of(&[DEVICE, AD, TIME], [DEVICE, AD, TIME]),
+        dates: options.dates()?,
+    };
+    zone(options)?;
+    for order in options.orders(OwnersAndClicks::COLUMNS)? {
+        if order.contains(&Some(USER)) {
+            log.owners = Layout::new(order, [USER, DEVICE]).map_err(columns_error)?;
+        } else {
+            log.clicks = Layout::new(order, [DEVICE, AD, TIME]).map_err(columns_error)?;
+        }
+    }
+    if log.owners.order.len() == log.clicks.order.len() {
+        return Err(COLUMNS.refuse("owners and clicks must differ in their number of fields"));
+    }
+    Ok(Plan::new(options, Logs::new(log), Join(Owner)).columns(&["user", "ad", "time"]))
+}
+
+#[derive(Clone)]
+struct OwnersAndClicks {
+    owners: Layout<2>,
+    clicks: Layout<3>,
+    dates: Dates,
+}
+
+impl Format for OwnersAndClicks {
+    type Value = ();
+    const COLUMNS: &[&Column] = &[USER, DEVICE, AD, TIME];
+
+    fn order_under(&self, header: &Header) -> Order {
+        let is_of_owners = header.names(USER) || self.owners.fits(header.width());
+        if is_of_owners { self.owners.order.clone() } else { self.clicks.order.clone() }
+    }
+
+    #[inline(always)]
+    fn row(&mut self, row: Row<'_>, out: &mut Emit<'_, ()>) -> Result<(), BadRecord> {
+        if self.owners.fits(row.len()) && !self.clicks.fits(row.len()) {
+            return self.owner(row, out);
+        }
+        let unfit = |_| wrong_width(row.len(), &[&self.owners.order, &self.clicks.order]);
+        let [device, ad, time] = self.clicks.pick(row).map_err(unfit)?;
+        let (device, ad) = (filled("device", device)?, filled("ad", ad)?);
+        Moment::read("time", time, &self.dates)?;
+        out.key().text(device).side(Side::Streamed).add(ad).add(time);
+        out.end(());
+        Ok(())
+    }
+}
+
+impl OwnersAndClicks {
+    /// Any two words could be an owner, so this must turn away headers and miscut clicks.
+    fn owner(&self, row: Row<'_>, out: &mut Emit<'_, ()>) -> Result<(), BadRecord> {
+        let [user, device] = self.owners.pick(row)?;
+        let (user, device) = (filled("user", user)?, filled("device", device)?);
+        let could_be_heading = |field: Field<'_>| {
+            field.len() < 40 && !field.iter().any(u8::is_ascii_digit) && {
+                let heading = comparable(&field);
+                Self::COLUMNS.iter().any(|column| column.answers_to(&heading))
+            }
+        };
+        if could_be_heading(device) && could_be_heading(user) || self.is_miscut_click(row) {
+            return Err(wrong_width(row.len(), &[&self.clicks.order]));
+        } else if *user == *NO_USER {
+            return Err(BadRecord::new("the user is `null`, which marks clicks with no owner"));
+        }
+        out.key().text(device).side(Side::Held).add(user);
+        out.end(());
+        Ok(())
+    }
+
+    fn is_miscut_click(&self, row: Row<'_>) -> bool {
+        let line = row.span(0, row.len() - 1);
+        let cuts_in_three =
+            |other: u8| other != row.separator && memchr::memchr_iter(other, &line).count() >= 2;
+        let last = row.field(row.len() - 1);
+        let ends_in_time = || {
+            let words = memchr::memrchr_iter(b' ', &last).take(4);
+            let mut endings = words.map(|space| last.part(space + 1, last.len()));
+            endings.any(|time| time.len() >= 8 && Moment::read("", time, &self.dates).is_ok())
+        };
+        row.separator != TAB
+            && (cuts_in_three(COMMA)
+                || cuts_in_three(SEMICOLON)
+                || row.separator != SPACES && line.contains(&b' ') && ends_in_time())
+    }
+}
+
+struct Owner;
+
+const MATCHED: &str = "clicks with an owner";
+const UNMATCHED: &str = "clicks on an unknown device";
+
+impl Pairing for Owner {
+    const COUNTERS: [&str; 3] = [MATCHED, UNMATCHED, "owners with no click"];
+
+    fn admits(&self, device: Texts<'_>, earlier: &[u8], user: &[u8]) -> Result<bool> {
+        if earlier != user {
+            let mut name = Vec::new();
+            device.write(&mut name);
+            let (name, earlier, user) = (Shown(&name), Shown(earlier), Shown(user));
+            bail!("the device `{name}` has two users, `{earlier}` and `{user}`; {SWAPPED}");
+        }
+        Ok(false)
+    }
+
+    #[inline(always)]
+    fn pair(
+        &self,
+        _device: Texts<'_>,
+        click: Option<&[u8]>,
+        user: Option<&[u8]>,
+        rows: &mut Rows<'_>,
+    ) -> std::io::Result<()> {
+        let Some(click) = click else { return Ok(()) };
+        rows.start(user.unwrap_or(NO_USER)).add(click);
+        rows.end()
+    }
+
+    fn verify(&self, tally: &Tally) -> Result<()> {
+        let unmatched = tally.get(Tally::JOB, UNMATCHED);
+        ensure!(
+            unmatched == 0 || tally.get(Tally::JOB, MATCHED) > 0,
+            "not one of the {unmatched} clicks is on a device with an owner; {SWAPPED}"
+        );
+        Ok(())
+    }
+}
+
+#[derive(Clone)]
+struct JoinedClicks {
+    layout: Layout<3>,
+    dates: Dates,
+    zone: Option<TimeZone>,
+    unowned: u64,
+}
+
+impl Format for JoinedClicks {
+    type Value = GroupLen;
+    const COLUMNS: &[&Column] = &[USER, AD, TIME];
+    const VERBATIM_WIDTHS: &[usize] = &[3];
+
+    fn order_under(&self, _: &Header) -> Order {
+        self.layout.order.clone()
+    }
+
+    #[inline(always)]
+    fn row(&mut self, row: Row<'_>, out: &mut Emit<'_, GroupLen>) -> Result<(), BadRecord> {
+        let [user, ad, time] = self.layout.pick(row)?;
+        let (user, ad) = (filled("user", user)?, filled("ad", ad)?);
+        let (instant, day) = Moment::read("time", time, &self.dates)?.place(self.zone.as_ref())?;
+        if *user == *NO_USER {
+            self.unowned += 1;
+            return Ok(());
+        }
+        out.candidate(
+            |group| _ = group.text(user).raw(day),
+            |rank| {
+                _ = rank.newest_first(instant).text(ad).row().add(user).add(day).add(ad).add(time)
+            },
+        );
+        Ok(())
+    }
+
+    fn report(&mut self, tally: &mut Tally) {
+        tally.count("clicks with no user, left out", std::mem::take(&mut self.unowned));
+    }
+}

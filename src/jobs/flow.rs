@@ -1,0 +1,240 @@
+//! Mobile traffic: the bytes that each phone sent and received, and their ranking.
+
+use anyhow::Result;
+
+use super::options::{BOUNDARIES, COLUMNS, ORDER, Options, SKIP_BAD, columns_error};
+use super::{Job, Plan};
+use crate::record::bad::{BadRecord, FUSED_HINT};
+use crate::record::cells::Cells;
+use crate::record::columns::{Column, Layout, Order};
+use crate::record::field::Field;
+use crate::record::header::Header;
+use crate::record::number::{self, is_digits, whole};
+use crate::record::row::Row;
+use crate::shapes::fold::{Fold, Partial, Sums, plain_row};
+use crate::shapes::order;
+use crate::task::emit::Emit;
+use crate::task::logs::{Format, Logs};
+use crate::task::wire::Protocol;
+
+pub static FLOW: Job = Job {
+    name: "flow",
+    about: "Sums each phone's traffic",
+    reads: "a mobile traffic log, or phone, up, down",
+    writes: "phone, up, down, total; by phone",
+    passes: "phone, up, down, total: partial sums",
+    protocol: Protocol::Plain,
+    options: &[COLUMNS, SKIP_BAD],
+    ..Job::usual(|options| {
+        let log = Log::new(options, true, |phone, traffic, out: &mut Emit<'_, Traffic>| {
+            out.key().raw(phone);
+            out.end(traffic);
+        })?;
+        Ok(described(Plan::new(options, log, Fold::new(plain_row::<Traffic>))))
+    })
+};
+
+pub static FLOW_SORT: Job = Job {
+    name: "flow_sort",
+    about: "Ranks phones by their traffic",
+    reads: "flow's rows",
+    writes: "the same rows; by total, then phone",
+    passes: "a key of the total and the row",
+    options: &[ORDER, COLUMNS, SKIP_BAD, BOUNDARIES],
+    ..Job::usual(|options| {
+        let descending = options.is_descending()?;
+        let log = Log::new(options, false, move |phone, traffic, out: &mut Emit<'_, ()>| {
+            traffic.write(out.key().number(traffic.total(), descending).row().add(phone));
+            out.end(());
+        })?;
+        Ok(described(Plan::new(options, log, order::Order)))
+    })
+};
+
+pub fn described(plan: Plan) -> Plan {
+    plan.columns(&["phone", "#up", "#down", "#total"]).bars(&["phone"], "total")
+}
+
+const PHONE: &Column = &Column::new(
+    "phone",
+    "phonenumber phonenum phoneno phonenb mobile mobilenumber mobilephone msisdn tel telephone \
+     手机号 手机号码 手机 电话 电话号码 号码",
+);
+const UP: &Column = &Column::new(
+    "up",
+    "upflow upbytes bytesup upload uploadbytes uplink upstream uptraffic uppayload sent \
+     上行 上行流量 上行总流量 上行字节 上行字节数 上传 上传流量",
+);
+const DOWN: &Column = &Column::new(
+    "down",
+    "downflow dflow downbytes bytesdown download downloadbytes downlink downstream downtraffic \
+     downpayload received 下行 下行流量 下行总流量 下行字节 下行字节数 下载 下载流量",
+);
+const TOTAL: &Column =
+    &Column::new("total", "sum sumflow totalflow totalbytes totaltraffic 总流量 总计 合计 总和");
+const STATUS: &Column =
+    &Column::new("status", "statuscode httpstatus 状态 状态码 网络状态 网络状态码 响应码");
+
+/// Bytes up and down, whose total fits in 64 bits.
+#[derive(Clone, Copy, Default)]
+pub struct Traffic(u64, u64);
+
+impl Traffic {
+    #[inline(always)]
+    fn new(up: u64, down: u64) -> Option<Self> {
+        up.checked_add(down).map(|_| Self(up, down))
+    }
+
+    #[inline(always)]
+    fn total(self) -> u64 {
+        self.0 + self.1
+    }
+}
+
+impl Partial for Traffic {
+    #[inline(always)]
+    fn merged(&self, other: &Self) -> Option<Self> {
+        self.total().checked_add(other.total()).map(|_| Self(self.0 + other.0, self.1 + other.1))
+    }
+
+    #[inline(always)]
+    fn write(&self, cells: &mut Cells<'_>) {
+        cells.add(self.0).add(self.1).add(self.total());
+    }
+
+    /// Someone's own mapper may leave the total out.
+    #[inline(always)]
+    fn read(text: &[u8]) -> Option<Self> {
+        match Sums::read(text) {
+            Some(Sums([up, down, total])) => Self::new(up, down).filter(|it| it.total() == total),
+            None => Sums::read(text).and_then(|Sums([up, down])| Self::new(up, down)),
+        }
+    }
+}
+
+/// Reads phones and their traffic, and gives them to `emit`.
+pub struct Log<V, E> {
+    /// From `--columns`, with the places of the total and the status if it names them.
+    given: Option<(Layout<3>, Option<usize>, Option<usize>)>,
+    /// Lines other than `flow`'s own rows are read too.
+    any_layout: bool,
+    emit: E,
+    value: std::marker::PhantomData<fn(V)>,
+}
+
+impl<V, E: Clone> Clone for Log<V, E> {
+    fn clone(&self) -> Self {
+        Self { given: self.given.clone(), emit: self.emit.clone(), ..*self }
+    }
+}
+
+impl<V, E: Fn(Field<'_>, Traffic, &mut Emit<'_, V>) + Send> Log<V, E> {
+    pub fn new(options: &Options, any_layout: bool, emit: E) -> Result<Logs<Self>> {
+        let given = options.orders(Self::COLUMNS)?.pop().map(|order| {
+            let place = |column| order.iter().position(|&other| other == Some(column));
+            let (total, status) = (place(TOTAL), place(STATUS));
+            Layout::new(order, [PHONE, UP, DOWN]).map(|layout| (layout, total, status))
+        });
+        let given = given.transpose().map_err(columns_error)?;
+        Ok(Logs::new(Self { given, any_layout, emit, value: std::marker::PhantomData }))
+    }
+}
+
+impl<V, E: Fn(Field<'_>, Traffic, &mut Emit<'_, V>) + Send> Format for Log<V, E> {
+    type Value = V;
+
+    const COLUMNS: &[&Column] = &[PHONE, UP, DOWN, TOTAL, STATUS];
+
+    fn order_under(&self, header: &Header) -> Order {
+        match (&self.given, header.width()) {
+            (Some((layout, ..)), _) => layout.order.clone(),
+            (None, width @ 6..=11) if self.any_layout => {
+                let mut order = vec![None, Some(PHONE)];
+                order.resize(width - 3, None);
+                [order, vec![Some(UP), Some(DOWN), Some(STATUS)]].concat()
+            }
+            (None, width) => {
+                let width = if width == 4 || !self.any_layout { 4 } else { 3 };
+                Self::COLUMNS[..width].iter().copied().map(Some).collect()
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn row(&mut self, row: Row<'_>, out: &mut Emit<'_, V>) -> Result<(), BadRecord> {
+        let ([phone, up, down], total) = match (&self.given, row.len()) {
+            (None, width @ 6..=11) if self.any_layout => {
+                check_raw_line(row)?;
+                ([row.field(1), row.field(width - 3), row.field(width - 2)], None)
+            }
+            (None, 4) => ([row.field(0), row.field(1), row.field(2)], Some(row.field(3))),
+            (None, 3) if self.any_layout => ([row.field(0), row.field(1), row.field(2)], None),
+            (None, width) => return Err(wrong_width(width, self.any_layout)),
+            (Some((layout, total, status)), _) => {
+                let fields = layout.pick(row)?;
+                status.map_or(Ok(()), |place| check_status(row.field(place)))?;
+                (fields, total.map(|place| row.field(place)))
+            }
+        };
+        if !is_digits(phone) {
+            return Err(BadRecord::cell("phone", "is not digits", &phone));
+        }
+        let traffic = Traffic::new(whole("up", up)?, whole("down", down)?)
+            .ok_or_else(|| BadRecord::new("overflow: up + down does not fit in 64 bits"))?;
+        if let Some(total) = total
+            && whole("total", total)? != traffic.total()
+        {
+            return Err(BadRecord::cell("total", "is not up + down", &total).hint(OTHER_LAYOUT));
+        }
+        (self.emit)(phone, traffic, out);
+        Ok(())
+    }
+}
+
+const OTHER_LAYOUT: &str = "another layout needs --columns, such as --columns -,phone,-,up,down";
+
+/// Keeps fused lines, and logs with no status, from being summed wrongly.
+#[inline(always)]
+fn check_raw_line(row: Row<'_>) -> Result<(), BadRecord> {
+    check_status(row.field(row.len() - 1))?;
+    if is_digits(row.field(2)) {
+        let problem = "is a plain number, not an address";
+        return Err(BadRecord::cell("the third field", problem, &row.field(2)).hint(OTHER_LAYOUT));
+    }
+    // Two lines of six fields fuse into eleven, which pass every other test.
+    let is_number = |place| is_digits(row.field(place));
+    if row.len() == 11 && !is_number(7) && !row.field(7).is_empty() && (3..7).all(is_number) {
+        return Err(BadRecord::new("two records are on one line").hint(FUSED_HINT));
+    }
+    Ok(())
+}
+
+#[inline(always)]
+fn check_status(field: Field<'_>) -> Result<(), BadRecord> {
+    match &*field {
+        [b'1'..=b'5', b'0'..=b'9', b'0'..=b'9', rest @ ..]
+            if !rest.iter().any(u8::is_ascii_digit) =>
+        {
+            Ok(())
+        }
+        _ if number::whole("", field).is_ok_and(|status| (100..600).contains(&status))
+            && !is_digits(field) =>
+        {
+            Ok(())
+        }
+        _ => {
+            Err(BadRecord::cell("the last field", "is not an HTTP status", &field)
+                .hint(OTHER_LAYOUT))
+        }
+    }
+}
+
+#[cold]
+fn wrong_width(width: usize, any_layout: bool) -> BadRecord {
+    if !any_layout {
+        let hint = "flow_sort reads the rows of flow; for a log, run flow,flow_sort";
+        return BadRecord::width(width, "4 (phone,up,down,total)").hint(hint);
+    }
+    let bad = BadRecord::width(width, "3, 4, or 6 to 11");
+    bad.hint(if width > 11 { FUSED_HINT } else { OTHER_LAYOUT })
+}

@@ -1,0 +1,136 @@
+//! Each user's best-rated movies.
+
+use anyhow::Result;
+
+use super::options::{COLUMNS, DATE_FORMAT, Opt, Options, SKIP_BAD, TOP};
+use super::{Job, Plan};
+use crate::record::bad::BadRecord;
+use crate::record::columns::{Column, Layout, Order};
+use crate::record::date::{self, Dates, NoDate};
+use crate::record::decimal::Decimal;
+use crate::record::field::Field;
+use crate::record::header::Header;
+use crate::record::json::{self, Objects};
+use crate::record::key::Key;
+use crate::record::number::{self, is_digits};
+use crate::record::row::{COLONS, COMMA, Row, SEMICOLON, SPACES, filled};
+use crate::shapes::best::{Best, GroupLen};
+use crate::task::emit::Emit;
+use crate::task::logs::{Format, Logs};
+
+pub static MOVIE_TOP: Job = Job {
+    name: "movie_top",
+    about: "Keeps each user's best-rated movies",
+    reads: "uid, movie, rate, timeStamp: as JSON lines, or as columns in that order",
+    writes: "uid, movie, rate, timeStamp; by uid, then best first",
+    passes: "a key of the uid, rank and row",
+    options: &[BEST, COLUMNS, DATE_FORMAT, SKIP_BAD],
+    ..Job::usual(plan)
+};
+
+const BEST: Opt = TOP.or("20");
+
+const UID: &Column = &Column::new("uid", "user userid 用户 用户id 用户编号");
+const MOVIE: &Column =
+    &Column::new("movie", "movieid mid item itemid film filmid 电影 电影id 电影编号");
+const RATE: &Column = &Column::new("rate", "rating score stars 评分 打分 分数");
+const TIME: &Column = &Column::time("timeStamp", "time ts date datetime 时间 时间戳 评分时间");
+
+fn plan(options: &Options) -> Result<Plan> {
+    let keys = Ratings::COLUMNS.iter().map(|column| column.name.into()).collect();
+    let ratings = Ratings {
+        layout: options.layout(Ratings::COLUMNS, [UID, MOVIE, RATE, TIME])?,
+        objects: Objects::new(keys, false),
+        dates: options.dates()?,
+    };
+    let plan = Plan::new(options, Logs::new(ratings), Best { count: options.top(&BEST)? });
+    Ok(plan.columns(&["uid", "movie", "#rate", "#timeStamp"]))
+}
+
+#[derive(Clone)]
+struct Ratings {
+    layout: Layout<4>,
+    objects: Objects,
+    dates: Dates,
+}
+
+impl Format for Ratings {
+    type Value = GroupLen;
+    const COLUMNS: &[&Column] = &[UID, MOVIE, RATE, TIME];
+    const SEPARATORS: &[u8] = &[SEMICOLON, COMMA, SPACES, COLONS];
+
+    fn order_under(&self, _: &Header) -> Order {
+        self.layout.order.clone()
+    }
+
+    #[inline(always)]
+    fn row(&mut self, row: Row<'_>, out: &mut Emit<'_, GroupLen>) -> Result<(), BadRecord> {
+        rating(self.layout.pick(row)?, row.separator == SEMICOLON, &self.dates, out)
+    }
+
+    #[inline]
+    fn line(
+        &mut self,
+        line: Field<'_>,
+        out: &mut Emit<'_, GroupLen>,
+    ) -> Option<Result<(), BadRecord>> {
+        json::is_object(&line).then(|| {
+            let row = self.objects.row(line)?;
+            rating(
+                [row.field(0), row.field(1), row.field(2), row.field(3)],
+                false,
+                &self.dates,
+                out,
+            )
+        })
+    }
+}
+
+#[inline(always)]
+fn rating(
+    [uid, movie, rate, time]: [Field<'_>; 4],
+    decimal_comma: bool,
+    dates: &Dates,
+    out: &mut Emit<'_, GroupLen>,
+) -> Result<(), BadRecord> {
+    let (uid, movie) = (filled("uid", uid)?, filled("movie", movie)?);
+    let rate = Decimal::read("rate", &rate, decimal_comma)?;
+    let (seconds, is_respelled) = match number::digits(time) {
+        Some(seconds) => (seconds, false),
+        None => spelled_time(time, dates)?,
+    };
+    out.candidate(
+        |group| numeric_id(group, uid),
+        |rank| {
+            let mut row = rank.decimal(rate, true).number(seconds, true).text(movie).row();
+            row.add(uid).add(movie).add(rate);
+            _ = if is_respelled { row.add(seconds) } else { row.add(time) };
+        },
+    );
+    Ok(())
+}
+
+/// The epoch seconds of a date, or of a number that is not plain digits; and whether it is that.
+#[cold]
+fn spelled_time(time: Field<'_>, dates: &Dates) -> Result<(u64, bool), BadRecord> {
+    if dates.format.is_none() && date::parse(&time) == Err(NoDate::Unreadable) {
+        return Ok((number::whole("timeStamp", time)?, true));
+    }
+    let stamp = dates.read("timeStamp", &time)?;
+    let instant = stamp.offset.unwrap_or(jiff::tz::Offset::UTC).to_timestamp(stamp.clock());
+    let seconds = instant.ok().and_then(|instant| instant.as_second().try_into().ok());
+    Ok((seconds.ok_or_else(|| BadRecord::cell("timeStamp", "is before 1970", &time))?, false))
+}
+
+/// Ids that are digits go by their value, then their text; all others follow, by their text.
+#[inline(always)]
+fn numeric_id(key: &mut Key<'_>, id: Field<'_>) {
+    if !is_digits(id) {
+        key.raw("~").text(id);
+    } else if id[0] != b'0' {
+        key.number(id.len() as u64, false).raw(id).raw("~");
+    } else {
+        let value = &id[id.iter().take_while(|&&digit| digit == b'0').count()..];
+        key.number(value.len() as u64, false).raw(value).text(id);
+    }
+}

@@ -1,0 +1,159 @@
+//! The web log of a course site: cleaned visits, visits by page, and the top pages.
+
+mod raw;
+mod visits;
+
+use anyhow::Result;
+
+use super::options::{
+    BOUNDARIES, COLUMNS, DATE_FORMAT, Opt, Options, SKIP_BAD, TOP, columns_error,
+};
+use super::{Job, Plan};
+use crate::record::bad::BadRecord;
+use crate::record::columns::{Column, Layout, Order, wrong_width};
+use crate::record::header::Header;
+use crate::record::key::Texts;
+use crate::record::number::whole;
+use crate::record::row::{Row, filled};
+use crate::shapes::best::{Best, GroupLen};
+use crate::shapes::fold::{Fold, Partial, Sums};
+use crate::shapes::order;
+use crate::task::emit::Emit;
+use crate::task::logs::{Format, Logs};
+use visits::{CITY, CityNeed, FROM, GEO, ID, LANG, TRAFFIC, TYPE, TYPES, Visit, Visits};
+
+const ANY_LOG: &str = "an Apache or nginx log, an extract of one, or log_clean's rows";
+
+pub static LOG_CLEAN: Job = Job {
+    name: "log_clean",
+    about: "Lists the visits in a web log, with their cities",
+    reads: ANY_LOG,
+    writes: "ip, city, time, day, traffic, type, id; by time",
+    passes: "a key of the time and the row",
+    options: &[TYPES, FROM, GEO, LANG, COLUMNS, DATE_FORMAT, SKIP_BAD, BOUNDARIES],
+    ..Job::usual(|options| {
+        let visits = Visits::new(options, CityNeed::Wanted, clean)?;
+        let plan = Plan { remark: visits::remark, ..Plan::new(options, visits, order::Order) };
+        Ok(plan.columns(&["ip", "city", "time", "#day", "#traffic", "type", "id"]))
+    })
+};
+
+pub static LOG_COUNT: Job = Job {
+    name: "log_count",
+    about: "Counts the visits and traffic of each page",
+    reads: ANY_LOG,
+    writes: "[city,] type, id, visits, traffic; by those before visits",
+    passes: "a key of the city, type and id, then visits, traffic",
+    options: &[BY, TYPES, FROM, GEO, LANG, COLUMNS, DATE_FORMAT, SKIP_BAD],
+    ..Job::usual(|options| {
+        let need = options.choice(&BY, &[("city", CityNeed::Required)])?.unwrap_or(CityNeed::None);
+        let fold = Fold::new(|key, totals: Sums<2>, cells| {
+            totals.write(cells.add(Texts(key)));
+            Ok(())
+        });
+        let plan = Plan::new(options, Visits::new(options, need, count)?, fold);
+        Ok(described(Plan { remark: visits::remark, ..plan }, "visits"))
+    })
+};
+
+pub static LOG_TOP: Job = Job {
+    name: "log_top",
+    about: "Keeps the most visited pages, overall or of each city",
+    reads: "log_count's rows",
+    writes: "the best of the same rows; by city, then most first",
+    passes: "a key of the city, rank and row",
+    options: &[MOST, RANK, COLUMNS, SKIP_BAD],
+    ..Job::usual(plan_top)
+};
+
+const BY: Opt = Opt::new("by", "city", "Count each city apart");
+const MOST: Opt = TOP.or("10");
+const RANK: Opt = Opt::new("rank", "visits|traffic", "What pages are ranked by").or("visits");
+
+const VISITS: &Column = &Column::new("visits", "count times pv views hits 访问次数 访问量 次数");
+
+fn described(plan: Plan, value: &'static str) -> Plan {
+    plan.columns(&["city", "type", "id", "#visits", "#traffic"])
+        .bars(&["city", "type", "id"], value)
+}
+
+#[inline(always)]
+fn clean(visit: &Visit<'_>, out: &mut Emit<'_, ()>) {
+    let Visit { ip, city, time, traffic, kind, id } = *visit;
+    let parts = [time.month(), time.day(), time.hour(), time.minute(), time.second()];
+    let rank = parts.iter().fold(time.year() as u64, |rank, &part| rank << 6 | part as u64);
+    let mut key = out.key();
+    let mut row = key.number(rank, false).row();
+    row.add(ip).add(city).add(time).add(time.day()).add(traffic).add(kind).add(id);
+    out.end(());
+}
+
+#[inline(always)]
+fn count(visit: &Visit<'_>, out: &mut Emit<'_, Sums<2>>) {
+    if !visit.city.is_empty() {
+        out.key().text(visit.city);
+    }
+    out.key().text(visit.kind).text(visit.id);
+    out.end(Sums([1, visit.traffic]));
+}
+
+fn plan_top(options: &Options) -> Result<Plan> {
+    let rank = options.choice(&RANK, &[("visits", "visits"), ("traffic", "traffic")])?;
+    let rank = rank.unwrap_or_default();
+    let mut orders = options.orders(Pages::COLUMNS)?;
+    if orders.is_empty() {
+        let order = |from: usize| Pages::COLUMNS[from..].iter().copied().map(Some).collect();
+        orders = vec![order(1), order(0)];
+    }
+    let layout = |order: Order| {
+        let city = order.iter().position(|&column| column == Some(CITY));
+        Ok((Layout::new(order, [TYPE, ID, VISITS, TRAFFIC]).map_err(columns_error)?, city))
+    };
+    let layouts = orders.into_iter().map(layout).collect::<Result<_>>()?;
+    let pages = Logs::new(Pages { layouts, by_traffic: rank == "traffic" });
+    Ok(described(Plan::new(options, pages, Best { count: options.top(&MOST)? }), rank))
+}
+
+#[derive(Clone)]
+struct Pages {
+    /// Each with the place of its city.
+    layouts: Vec<(Layout<4>, Option<usize>)>,
+    by_traffic: bool,
+}
+
+impl Pages {
+    fn layout(&self, width: usize) -> Option<&(Layout<4>, Option<usize>)> {
+        self.layouts.iter().find(|(layout, _)| layout.fits(width))
+    }
+}
+
+impl Format for Pages {
+    type Value = GroupLen;
+    const COLUMNS: &[&Column] = &[CITY, TYPE, ID, VISITS, TRAFFIC];
+    const VERBATIM_WIDTHS: &[usize] = &[4, 5];
+
+    fn order_under(&self, header: &Header) -> Order {
+        self.layout(header.width()).unwrap_or(&self.layouts[0]).0.order.clone()
+    }
+
+    #[inline(always)]
+    fn row(&mut self, row: Row<'_>, out: &mut Emit<'_, GroupLen>) -> Result<(), BadRecord> {
+        let (layout, city) = self.layout(row.len()).ok_or_else(|| {
+            wrong_width(row.len(), &self.layouts.iter().map(|it| &it.0.order).collect::<Vec<_>>())
+        })?;
+        let [kind, id, visits, traffic] = layout.pick(row)?;
+        let city = city.map(|place| filled("city", row.field(place))).transpose()?;
+        let (kind, id) = (filled("type", kind)?, filled("id", id)?);
+        let (visits, traffic) = (whole("visits", visits)?, whole("traffic", traffic)?);
+        out.candidate(
+            |group| _ = city.map(|city| _ = group.text(city)),
+            |rank| {
+                rank.number(if self.by_traffic { traffic } else { visits }, true);
+                let mut row = rank.text(kind).text(id).row();
+                city.map(|city| row.add(city));
+                row.add(kind).add(id).add(visits).add(traffic);
+            },
+        );
+        Ok(())
+    }
+}

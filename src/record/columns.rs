@@ -1,0 +1,140 @@
+//! A job's columns: their names, and where they stand in a line.
+
+use super::bad::{BadRecord, FUSED_HINT};
+use super::field::Field;
+use super::row::{Row, SPACES};
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Column {
+    pub name: &'static str,
+    /// Its other names in headers, as `comparable` gives them, with spaces between.
+    pub aliases: &'static str,
+    /// It is a date or time, which may have spaces in it even where spaces are the separator.
+    pub is_time: bool,
+}
+
+impl Column {
+    pub const fn new(name: &'static str, aliases: &'static str) -> Self {
+        Self { name, aliases, is_time: false }
+    }
+
+    pub const fn time(name: &'static str, aliases: &'static str) -> Self {
+        Self { name, aliases, is_time: true }
+    }
+
+    /// `heading` is as `comparable` gives it.
+    pub fn answers_to(&self, heading: &str) -> bool {
+        self.name.eq_ignore_ascii_case(heading)
+            || self.aliases.split_ascii_whitespace().any(|alias| alias == heading)
+    }
+}
+
+/// A heading as text: UTF-8 where it is valid, else GBK.
+pub fn heading_text(heading: &[u8]) -> std::borrow::Cow<'_, str> {
+    match str::from_utf8(heading) {
+        Ok(text) => text.into(),
+        Err(_) => encoding_rs::GBK.decode_without_bom_handling(heading).0,
+    }
+}
+
+/// A heading in lower case, without punctuation or a unit in brackets.
+pub fn comparable(heading: &[u8]) -> String {
+    let text = heading_text(&heading[..heading.len().min(100)]);
+    let name = text.split(['(', '（', '[']).find(|part| !part.is_empty()).unwrap_or("");
+    name.chars().filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}
+
+/// The column in each place of a line; none for a field that is not used.
+pub type Order = Vec<Option<&'static Column>>;
+
+/// An order as `--columns` takes it.
+pub fn spelled(order: &[Option<&Column>]) -> String {
+    let names = order.iter().map(|column| column.map_or("-", |column| column.name));
+    names.collect::<Vec<_>>().join(",")
+}
+
+/// Reads the value of `--columns`.
+pub fn parse_order(text: &str, known: &[&'static Column]) -> Result<Order, String> {
+    let mut order = Order::new();
+    for name in text.split(',').map(str::trim) {
+        let heading = comparable(name.as_bytes());
+        let column = known.iter().copied().find(|column| column.answers_to(&heading));
+        if column.is_none() && name != "-" {
+            let names: Vec<_> = known.iter().map(|column| column.name).collect();
+            return Err(format!("`{name}` is none of {}, or - to skip a field", names.join(", ")));
+        } else if column.is_some() && order.contains(&column) {
+            return Err(format!("`{name}` is there twice"));
+        }
+        order.push(column);
+    }
+    Ok(order)
+}
+
+/// Picks the `N` columns that a job uses out of rows with a fixed order.
+#[derive(Clone, Debug)]
+pub struct Layout<const N: usize> {
+    pub order: Order,
+    places: [usize; N],
+    /// A row may stop short of the unused fields at its end, since empty ones are dropped.
+    shortest: usize,
+    /// The field that takes in any surplus where spaces are the separator.
+    time_place: Option<usize>,
+}
+
+impl<const N: usize> Layout<N> {
+    pub fn new(order: Order, used: [&'static Column; N]) -> Result<Self, String> {
+        let mut places = [0; N];
+        for (place, column) in places.iter_mut().zip(used) {
+            let found = order.iter().position(|&other| other == Some(column));
+            *place = found.ok_or_else(|| format!("it lacks the column `{}`", column.name))?;
+        }
+        let shortest = order.iter().rposition(Option::is_some).map_or(0, |last| last + 1);
+        let time_place = order.iter().position(|column| column.is_some_and(|it| it.is_time));
+        Ok(Self { order, places, shortest, time_place })
+    }
+
+    /// The layout of lines that hold `all`, in that order.
+    pub fn of(all: &[&'static Column], used: [&'static Column; N]) -> Self {
+        Self::new(all.iter().copied().map(Some).collect(), used).expect("used columns are listed")
+    }
+
+    #[inline(always)]
+    pub fn fits(&self, width: usize) -> bool {
+        (self.shortest..=self.order.len()).contains(&width)
+    }
+
+    #[inline(always)]
+    pub fn pick<'a>(&self, row: Row<'a>) -> Result<[Field<'a>; N], BadRecord> {
+        if !self.fits(row.len()) {
+            return self.pick_around_time(row);
+        }
+        let mut fields = [Field::default(); N];
+        for (field, &place) in fields.iter_mut().zip(&self.places) {
+            *field = row.field(place);
+        }
+        Ok(fields)
+    }
+
+    #[inline(never)]
+    fn pick_around_time<'a>(&self, row: Row<'a>) -> Result<[Field<'a>; N], BadRecord> {
+        match (row.len().checked_sub(self.order.len()), self.time_place) {
+            (Some(surplus @ ..=5), Some(time)) if row.separator == SPACES => {
+                let moved = |place: usize, moves: bool| place + if moves { surplus } else { 0 };
+                Ok(self.places.map(|at| row.span(moved(at, at > time), moved(at, at >= time))))
+            }
+            _ => Err(wrong_width(row.len(), &[&self.order])),
+        }
+    }
+}
+
+/// A row of `found` fields fits none of `orders`.
+#[cold]
+pub fn wrong_width(found: usize, orders: &[&Order]) -> BadRecord {
+    let expected = orders.iter().map(|order| format!("{} ({})", order.len(), spelled(order)));
+    let bad = BadRecord::width(found, expected.collect::<Vec<_>>().join(" or "));
+    if orders.iter().any(|order| found >= 2 * order.len() - 1) {
+        bad.hint(FUSED_HINT)
+    } else {
+        bad.hint("a field may be missing or empty; another layout needs --columns")
+    }
+}

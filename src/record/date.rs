@@ -1,0 +1,292 @@
+//! Dates and times as people write them.
+
+use jiff::civil::{Date, DateTime, Time};
+use jiff::fmt::strtime::BrokenDownTime;
+use jiff::tz::Offset;
+
+use super::bad::BadRecord;
+
+/// A date, with as much as was written after it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stamp {
+    pub date: Date,
+    pub time: Option<Time>,
+    pub offset: Option<Offset>,
+}
+
+impl Stamp {
+    #[inline]
+    pub fn clock(self) -> DateTime {
+        self.date.to_datetime(self.time.unwrap_or_default())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NoDate {
+    Unreadable,
+    /// Well formed, as `20171332` is.
+    Impossible,
+    /// Day and month could be either way round.
+    Ambiguous,
+}
+
+/// Reads dates in the usual forms, and first in that of `--date-format`.
+#[derive(Clone, Debug, Default)]
+pub struct Dates {
+    pub format: Option<String>,
+}
+
+impl Dates {
+    #[inline(always)]
+    pub fn read(&self, column: &str, text: &[u8]) -> Result<Stamp, BadRecord> {
+        match usual(text) {
+            Some(stamp) if self.format.is_none() => Ok(stamp),
+            _ => self.read_any(column, text),
+        }
+    }
+
+    #[inline(never)]
+    fn read_any(&self, column: &str, text: &[u8]) -> Result<Stamp, BadRecord> {
+        if let Some(stamp) = self.format.as_deref().and_then(|format| formatted(format, text)) {
+            return Ok(stamp);
+        }
+        parse(text).map_err(|why| match why {
+            NoDate::Ambiguous | NoDate::Unreadable if self.format.is_some() => {
+                BadRecord::cell(column, "does not fit --date-format", text)
+            }
+            NoDate::Ambiguous => BadRecord::cell(column, "is ambiguous", text)
+                .hint("say which part is the day with --date-format, such as %d/%m/%Y or %m/%d/%Y"),
+            NoDate::Unreadable => BadRecord::cell(column, "is not a date", text),
+            NoDate::Impossible => BadRecord::cell(column, "is not on the calendar or clock", text),
+        })
+    }
+}
+
+/// A format of only a date may be followed by a time of day.
+fn formatted(format: &str, text: &[u8]) -> Option<Stamp> {
+    let (parts, length) = BrokenDownTime::parse_prefix(format, text).ok()?;
+    let date = parts.to_date().ok().filter(|date| date.year() >= 1000)?;
+    match parts.hour() {
+        None => Cursor(&text[length..]).rest_of_stamp(date).ok(),
+        Some(_) if length < text.len() => None,
+        Some(_) => Some(Stamp { date, time: Some(parts.to_time().ok()?), offset: parts.offset() }),
+    }
+}
+
+/// The three forms that fill most logs, checked against a pattern with no branch for each byte.
+#[inline(always)]
+pub(super) fn usual(text: &[u8]) -> Option<Stamp> {
+    let pair = |at: usize| (text[at] & 15) as i8 * 10 + (text[at + 1] & 15) as i8;
+    let date = |year: usize, month: i8, day: usize| {
+        Date::new(i16::from(pair(year)) * 100 + i16::from(pair(year + 2)), month, pair(day)).ok()
+    };
+    let time = |at: usize| Time::new(pair(at), pair(at + 3), pair(at + 6), 0).ok();
+    if fits(text, b"########") {
+        Some(Stamp { date: date(0, pair(4), 6)?, time: None, offset: None })
+    } else if fits(text, b"####-##-## ##:##:##") {
+        Some(Stamp { date: date(0, pair(5), 8)?, time: Some(time(11)?), offset: None })
+    } else if fits(text, b"##/???/####:##:##:## +####") {
+        let name = [text[3], text[4], text[5]];
+        let month = MONTHS.iter().position(|month| month.as_bytes()[..3] == name)? as i8 + 1;
+        let offset = Some(offset(1, pair(22).into(), pair(24).into()).ok()?);
+        Some(Stamp { date: date(7, month, 0)?, time: Some(time(12)?), offset })
+    } else {
+        None
+    }
+}
+
+/// In `pattern`, `#` is any digit and `?` any byte.
+#[inline(always)]
+fn fits<const N: usize>(text: &[u8], pattern: &[u8; N]) -> bool {
+    let Ok(text) = <&[u8; N]>::try_from(text) else { return false };
+    let least = pattern.map(|byte| if byte == b'#' { b'0' } else { byte });
+    let spread = pattern.map(|byte| match byte {
+        b'#' => 9,
+        b'?' => u8::MAX,
+        _ => 0,
+    });
+    (0..N).fold(0, |over, at| over | text[at].wrapping_sub(least[at]).saturating_sub(spread[at]))
+        == 0
+}
+
+const MONTHS: [&str; 12] = [
+    "January",
+    "February",
+    "March",
+    "April",
+    "May",
+    "June",
+    "July",
+    "August",
+    "September",
+    "October",
+    "November",
+    "December",
+];
+
+/// 年, 月 and 日, in UTF-8 and in GBK.
+const YEAR_SIGNS: [&[u8]; 2] = ["年".as_bytes(), b"\xC4\xEA"];
+const MONTH_SIGNS: [&[u8]; 2] = ["月".as_bytes(), b"\xD4\xC2"];
+const DAY_SIGNS: [&[u8]; 2] = ["日".as_bytes(), b"\xC8\xD5"];
+
+/// Reads any of the forms that need no `--date-format`.
+pub fn parse(text: &[u8]) -> Result<Stamp, NoDate> {
+    let mut cursor = Cursor(text);
+    let run = cursor.digit_run();
+    let is_compact = matches!(run, 12 | 14) && matches!(text, [b'1', b'9', ..] | [b'2', b'0', ..]);
+    let (year, month, day) = match run {
+        _ if run == 8 || is_compact => (cursor.digits(4)?, cursor.digits(2)?, cursor.digits(2)?),
+        4 => cursor.year_first()?,
+        1 | 2 => cursor.day_first()?,
+        0 => cursor.month_first()?,
+        _ => return Err(NoDate::Unreadable),
+    };
+    let date = Date::new(year as i16, month as i8, day as i8).or(Err(NoDate::Impossible))?;
+    cursor.rest_of_stamp(date)
+}
+
+#[inline]
+fn offset(sign: i32, hours: i32, minutes: i32) -> Result<Offset, NoDate> {
+    let offset = Offset::from_seconds(sign * (hours * 60 + minutes) * 60).ok();
+    offset.filter(|_| hours < 24 && minutes < 60).ok_or(NoDate::Impossible)
+}
+
+/// The text that is still to be read.
+struct Cursor<'a>(&'a [u8]);
+
+impl Cursor<'_> {
+    fn year_first(&mut self) -> Result<(i32, i32, i32), NoDate> {
+        let year = self.digits(4)?;
+        if self.sign(YEAR_SIGNS) {
+            let month = self.one_or_two_digits()?;
+            self.sign(MONTH_SIGNS).then_some(()).ok_or(NoDate::Unreadable)?;
+            let day = self.one_or_two_digits()?;
+            self.sign(DAY_SIGNS);
+            return Ok((year, month, day));
+        }
+        let mark = self.need(b"-/.")?;
+        let month = self.one_or_two_digits()?;
+        self.need(&[mark])?;
+        Ok((year, month, self.one_or_two_digits()?))
+    }
+
+    fn day_first(&mut self) -> Result<(i32, i32, i32), NoDate> {
+        let day = self.one_or_two_digits()?;
+        let mark = self.need(b"-/. ")?;
+        self.spaces();
+        if self.digit_run() > 0 {
+            self.one_or_two_digits()?;
+            self.need(&[mark])?;
+            let has_year = mark != b' ' && matches!(self.digit_run(), 2 | 4);
+            return Err(if has_year { NoDate::Ambiguous } else { NoDate::Unreadable });
+        }
+        let month = self.month_name()?;
+        self.need(&[mark])?;
+        self.spaces();
+        Ok((self.digits(4)?, month, day))
+    }
+
+    fn month_first(&mut self) -> Result<(i32, i32, i32), NoDate> {
+        let month = self.month_name()?;
+        self.spaces();
+        let day = self.one_or_two_digits()?;
+        self.take(b",");
+        self.spaces();
+        Ok((self.digits(4)?, month, day))
+    }
+
+    fn rest_of_stamp(&mut self, date: Date) -> Result<Stamp, NoDate> {
+        if self.0.is_empty() {
+            return Ok(Stamp { date, time: None, offset: None });
+        }
+        self.take(b"T:,");
+        self.spaces();
+        let time = Some(self.time()?);
+        let offset = if self.0.is_empty() { None } else { Some(self.zone()?) };
+        if self.0.is_empty() { Ok(Stamp { date, time, offset }) } else { Err(NoDate::Unreadable) }
+    }
+
+    fn time(&mut self) -> Result<Time, NoDate> {
+        let run = self.digit_run();
+        let (mut hour, minute, has_seconds) = if run == 4 || run == 6 {
+            (self.digits(2)?, self.digits(2)?, run == 6)
+        } else {
+            let hour = self.one_or_two_digits()?;
+            self.need(b":")?;
+            (hour, self.one_or_two_digits()?, self.take(b":").is_some())
+        };
+        let second = if has_seconds { self.one_or_two_digits()? } else { 0 };
+        let mut nanoseconds = 0;
+        if has_seconds && self.take(b".,").is_some() {
+            let places = self.digit_run().clamp(1, 9);
+            nanoseconds = self.digits(places)? * 10i32.pow(9 - places as u32);
+        }
+        self.spaces();
+        if let Some(half) = [b"am", b"pm"].iter().position(|half| self.word(*half)) {
+            if !(1..=12).contains(&hour) {
+                return Err(NoDate::Impossible);
+            }
+            hour = hour % 12 + 12 * half as i32;
+            self.spaces();
+        }
+        Time::new(hour as i8, minute as i8, second as i8, nanoseconds).or(Err(NoDate::Impossible))
+    }
+
+    fn zone(&mut self) -> Result<Offset, NoDate> {
+        if (self.word(b"Z") || self.word(b"UTC") || self.word(b"GMT")) && self.0.is_empty() {
+            return Ok(Offset::UTC);
+        }
+        let sign = if self.need(b"+-")? == b'-' { -1 } else { 1 };
+        let hours = self.digits(self.digit_run().clamp(1, 2))?;
+        let has_minutes = self.take(b":").is_some() || !self.0.is_empty();
+        offset(sign, hours, if has_minutes { self.digits(2)? } else { 0 })
+    }
+
+    fn month_name(&mut self) -> Result<i32, NoDate> {
+        let is_next = |name: &&str| self.word(name.as_bytes()) || self.word(&name.as_bytes()[..3]);
+        MONTHS.iter().position(is_next).map(|index| index as i32 + 1).ok_or(NoDate::Unreadable)
+    }
+
+    fn digit_run(&self) -> usize {
+        self.0.iter().take_while(|byte| byte.is_ascii_digit()).count()
+    }
+
+    fn digits(&mut self, count: usize) -> Result<i32, NoDate> {
+        let digits = self.0.split_off(..count).ok_or(NoDate::Unreadable)?;
+        digits.iter().try_fold(0, |value, digit| match digit {
+            b'0'..=b'9' => Ok(value * 10 + i32::from(digit - b'0')),
+            _ => Err(NoDate::Unreadable),
+        })
+    }
+
+    fn one_or_two_digits(&mut self) -> Result<i32, NoDate> {
+        match self.digit_run() {
+            count @ (1 | 2) => self.digits(count),
+            _ => Err(NoDate::Unreadable),
+        }
+    }
+
+    fn take(&mut self, any_of: &[u8]) -> Option<u8> {
+        let byte = *self.0.first().filter(|byte| any_of.contains(byte))?;
+        self.0 = &self.0[1..];
+        Some(byte)
+    }
+
+    fn need(&mut self, any_of: &[u8]) -> Result<u8, NoDate> {
+        self.take(any_of).ok_or(NoDate::Unreadable)
+    }
+
+    fn spaces(&mut self) {
+        while self.take(b" ").is_some() {}
+    }
+
+    /// Passes `word`, in any case, if it is next.
+    fn word(&mut self, word: &[u8]) -> bool {
+        let is_next = self.0.get(..word.len()).is_some_and(|next| next.eq_ignore_ascii_case(word));
+        is_next && self.0.split_off(..word.len()).is_some()
+    }
+
+    fn sign(&mut self, encodings: [&[u8]; 2]) -> bool {
+        encodings.iter().any(|sign| self.word(sign))
+    }
+}

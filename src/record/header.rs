@@ -1,0 +1,70 @@
+//! Recognising a header line, and holding it against the column order in use.
+
+use super::bad::{BadRecord, Kind};
+use super::columns::{Column, Order, comparable, spelled};
+use super::date::{self, NoDate};
+use super::decimal::Decimal;
+use super::row::Row;
+
+/// A title has at most this many lines.
+pub const TITLE_LINES: usize = 5;
+
+/// The known column, if any, that each field of a header names.
+pub struct Header(Order);
+
+impl Header {
+    /// None if a field is a number or a date.
+    pub fn read(row: Row<'_>, known: &[&'static Column]) -> Option<Self> {
+        let is_value = |field: &[u8]| {
+            Decimal::parse(field, true).is_some() || date::parse(field) != Err(NoDate::Unreadable)
+        };
+        if row.fields().any(|field| is_value(&field)) {
+            return None;
+        }
+        let headings: Vec<_> = row.fields().map(|field| comparable(&field)).collect();
+        let mut order: Order = vec![None; headings.len()];
+        for &column in known {
+            // Of `date` and `time`, say, the column's own name is the one meant.
+            let own = headings.iter().position(|name| column.name.eq_ignore_ascii_case(name));
+            if let Some(at) = own.or(headings.iter().position(|name| column.answers_to(name))) {
+                order[at].get_or_insert(column);
+            }
+        }
+        Some(Self(order))
+    }
+
+    pub fn known_names(&self) -> usize {
+        self.0.iter().flatten().count()
+    }
+
+    pub fn width(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn names(&self, column: &Column) -> bool {
+        self.0.contains(&Some(column))
+    }
+
+    /// Fails if a column that `in_use` has stands elsewhere, or if there are more fields.
+    pub fn check(&self, in_use: &Order) -> Result<(), BadRecord> {
+        let mut used = self.0.iter().enumerate().filter(|(_, it)| it.is_some());
+        let agrees = used.all(|(at, it)| in_use.get(at) == Some(it) || !in_use.contains(it));
+        let is_title = self.width() < in_use.iter().flatten().count() && self.known_names() < 3;
+        if is_title || self.known_names() == 0 || agrees && self.width() <= in_use.len() {
+            return Ok(());
+        }
+        let mut shown = self.0.clone();
+        let unnamed = in_use.iter().enumerate().filter(|(_, it)| !self.0.contains(it));
+        for (at, &column) in unnamed {
+            // With one name missing and one field unknown, they must belong together.
+            let free: Vec<_> = (0..shown.len()).filter(|&at| shown[at].is_none()).collect();
+            if let &[at] = if free.contains(&at) { std::slice::from_ref(&at) } else { &free[..] } {
+                shown[at] = column;
+            }
+        }
+        Err(BadRecord::new("the header shows another column order than the one in use")
+            .detail(spelled(in_use))
+            .hint(format_args!("pass --columns {}", spelled(&shown)))
+            .of_kind(Kind::Fatal))
+    }
+}

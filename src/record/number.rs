@@ -1,0 +1,99 @@
+//! Whole numbers, read eight digits at a time.
+
+use super::bad::BadRecord;
+use super::decimal::Decimal;
+use super::field::{Field, repeated};
+
+/// The high bit of each byte of `window` that is not a digit; later bytes may be marked too.
+#[inline(always)]
+pub fn non_digits(window: u128) -> u128 {
+    let values = window ^ repeated(b'0');
+    (values.wrapping_add(repeated(0x76)) | values) & repeated(0x80)
+}
+
+/// Whether the field is one or more digits.
+#[inline(always)]
+pub fn is_digits(field: Field<'_>) -> bool {
+    !field.is_empty()
+        && field.clip(non_digits(field.window())) == 0
+        && (field.len() <= 16 || field.iter().all(u8::is_ascii_digit))
+}
+
+/// The value of the first `count` (1 to 8) little-endian bytes of `word`, if all are digits.
+#[inline(always)]
+fn eight_digits(word: u64, count: usize) -> Option<u64> {
+    let values = (word ^ repeated(b'0') as u64) << (64 - 8 * count);
+    if (values.wrapping_add(repeated(0x76) as u64) | values) & repeated(0x80) as u64 != 0 {
+        return None;
+    }
+    let pairs = (values.wrapping_mul(10 << 8 | 1) >> 8) & 0x00FF_00FF_00FF_00FF;
+    let quads = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_FFFF_0000_FFFF;
+    Some(quads.wrapping_mul(10_000 << 32 | 1) >> 32)
+}
+
+/// The value of a field that is all digits and fits.
+#[inline(always)]
+pub fn digits(field: Field<'_>) -> Option<u64> {
+    match field.len() {
+        1..=8 => eight_digits(field.window() as u64, field.len()),
+        _ => many_digits(field),
+    }
+}
+
+#[inline]
+fn many_digits(field: Field<'_>) -> Option<u64> {
+    let lead = field.len().checked_sub(1)? % 8 + 1;
+    let first = eight_digits(field.window() as u64, lead)?;
+    field[lead..].as_chunks().0.iter().try_fold(first, |value, &word| {
+        value.checked_mul(100_000_000)?.checked_add(eight_digits(u64::from_le_bytes(word), 8)?)
+    })
+}
+
+/// A count or size, also as a spreadsheet writes it (`12.0`, `1.2E+03`) where that is certain.
+#[inline(always)]
+pub fn whole(column: &str, field: Field<'_>) -> Result<u64, BadRecord> {
+    match digits(field) {
+        Some(value) => Ok(value),
+        None => spelled_whole(&field).map_err(|problem| BadRecord::cell(column, problem, &field)),
+    }
+}
+
+/// Spreadsheets turn to exponents from here up, and drop digits when they do.
+const ROUNDED_FROM: u64 = 100_000_000_000;
+
+#[cold]
+fn spelled_whole(text: &[u8]) -> Result<u64, &'static str> {
+    if has_thousands_separators(text) {
+        return Err("has thousands separators");
+    }
+    let number = Decimal::parse(text, true).ok_or("is not a whole number")?;
+    let value = number.whole()?;
+    let has_exponent = text.iter().any(|byte| byte.eq_ignore_ascii_case(&b'e'));
+    if has_exponent && value >= ROUNDED_FROM && number.ends_before_point() {
+        return Err("has lost digits to exponent notation");
+    }
+    Ok(value)
+}
+
+/// Whether `text` starts as `1,234` does, with any of the marks that people group digits by.
+pub fn has_thousands_separators(text: &[u8]) -> bool {
+    let text = text.strip_prefix(b"-").unwrap_or(text);
+    let count = |text: &[u8]| text.iter().take_while(|byte| byte.is_ascii_digit()).count();
+    let lead = count(text);
+    let mut marks = [",", ".", " ", "'", "\u{A0}", "\u{202F}"].into_iter();
+    (1..=3).contains(&lead)
+        && text[0] != b'0'
+        && !text.iter().any(u8::is_ascii_alphabetic)
+        && marks.find_map(|mark| text[lead..].strip_prefix(mark.as_bytes())).map(count) == Some(3)
+}
+
+/// As `digits`, for bytes that have no field around them.
+#[inline(always)]
+pub fn short_digits(text: &[u8]) -> Option<u64> {
+    if !(1..20).contains(&text.len()) {
+        return many_digits(text.into());
+    }
+    text.iter().try_fold(0, |value, byte| {
+        byte.is_ascii_digit().then(|| value * 10 + u64::from(byte - b'0'))
+    })
+}

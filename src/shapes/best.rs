@@ -1,0 +1,211 @@
+//! The best N rows of each group: a key is the group, a mark, a rank, then the row.
+
+use std::cmp::Ordering;
+
+use anyhow::Result;
+
+use super::table::Table;
+use super::{Hold, Last, Reduce, Shape, foreign};
+use crate::record::field::Field;
+use crate::record::key::{self, Key};
+use crate::shuffle::pages::reserve_huge;
+use crate::task::Collect;
+use crate::task::emit::{Batch, Emit};
+use crate::task::rows::Rows;
+
+pub struct Best {
+    pub count: u32,
+}
+
+/// The length of a key's group, with its mark.
+#[derive(Clone, Copy)]
+pub struct GroupLen(u32);
+
+impl Emit<'_, GroupLen> {
+    /// Adds a candidate. The first closure writes its group, the second its rank and row.
+    #[inline(always)]
+    pub fn candidate(&mut self, group: impl FnOnce(&mut Key<'_>), rest: impl FnOnce(&mut Key<'_>)) {
+        group(&mut self.key());
+        self.key().mark();
+        let group_len = GroupLen(self.key_len());
+        rest(&mut self.key());
+        self.end(group_len);
+    }
+}
+
+impl Shape for Best {
+    type Value = GroupLen;
+
+    fn holder(&self, memory: usize) -> Box<dyn Hold<GroupLen>> {
+        let pool = Pool { count: self.count, kept: Vec::new(), bytes: Vec::new() };
+        Box::new(Pruning { groups: Table::new(memory), pool })
+    }
+
+    fn reduce(&self, input: Reduce<'_>, rows: &mut Rows<'_>) -> Result<()> {
+        let (mut last, mut written) = (Last::default(), 0);
+        while let Some((key, value)) = input.records.next()? {
+            let (group, rest) = key::cut_at_mark(key).ok_or_else(|| foreign(key, value))?;
+            if !last.is(group) {
+                last.set(group);
+                written = 0;
+            }
+            if written < self.count {
+                let (_rank, row) = key::cut_at_mark(rest).ok_or_else(|| foreign(key, value))?;
+                rows.start(row);
+                rows.end()?;
+                written += 1;
+            }
+        }
+        Ok(())
+    }
+}
+
+struct Pruning {
+    groups: Table<Group>,
+    pool: Pool,
+}
+
+/// A group's stretch of `Pool::kept`. Once it is full, it is a heap with the worst row first.
+#[derive(Default)]
+struct Group {
+    start: u32,
+    len: u32,
+    /// The worst row's prefix, here so that most candidates lose without a look at the pool.
+    worst: u64,
+}
+
+/// The rank and row of a candidate, in `Pool::bytes`.
+#[derive(Clone, Copy, Default)]
+struct Kept {
+    prefix: u64,
+    start: u32,
+    len: u32,
+}
+
+struct Pool {
+    count: u32,
+    kept: Vec<Kept>,
+    bytes: Vec<u8>,
+}
+
+impl Hold<GroupLen> for Pruning {
+    fn take(&mut self, batch: &Batch<GroupLen>, out: &mut dyn Collect) {
+        let candidates = batch.iter().map(|(key, &GroupLen(len))| {
+            (key.part(0, len as usize), key.part(len as usize, key.len()))
+        });
+        reserve_huge(&mut self.pool.kept, self.groups.memory);
+        reserve_huge(&mut self.pool.bytes, self.groups.memory);
+        self.groups.update(candidates, |group, _, candidate| self.pool.offer(group, candidate));
+        let pooled = size_of_val(&self.pool.kept[..]) + self.pool.bytes.len();
+        if self.groups.is_full(pooled) {
+            self.flush(out);
+        }
+    }
+
+    fn flush(&mut self, out: &mut dyn Collect) {
+        let mut key = Vec::new();
+        self.groups.drain(|name, group| {
+            key.clear();
+            key.extend_from_slice(name);
+            for kept in &self.pool.kept[group.start as usize..][..group.len as usize] {
+                key.truncate(name.len());
+                key.extend_from_slice(kept.text(&self.pool.bytes));
+                out.push(0, &key, b"");
+            }
+        });
+        self.pool.kept.clear();
+        self.pool.bytes.clear();
+    }
+}
+
+impl Pool {
+    #[inline(always)]
+    fn offer(&mut self, group: &mut Group, candidate: Field<'_>) {
+        let prefix = (candidate.head() as u64).swap_bytes();
+        if group.len < self.count {
+            self.add(group, prefix, candidate);
+        } else if prefix <= group.worst {
+            self.challenge(group, prefix, candidate);
+        }
+    }
+
+    #[inline]
+    fn add(&mut self, group: &mut Group, prefix: u64, candidate: Field<'_>) {
+        let (start, len) = (group.start as usize, group.len as usize);
+        // Room grows fourfold, so that a large N costs only the groups that use it.
+        if len == 0 || len >= 4 && len.is_power_of_two() && len.ilog2() % 2 == 0 {
+            group.start = self.kept.len() as u32;
+            self.kept.extend_from_within(start..start + len);
+            let room = (4 * len.max(1)).min(self.count as usize);
+            self.kept.resize(group.start as usize + room, Kept::default());
+        }
+        self.kept[group.start as usize + len] = self.store(prefix, candidate);
+        group.len += 1;
+        if group.len == self.count {
+            let heap = &mut self.kept[group.start as usize..][..=len];
+            (0..heap.len() / 2).rev().for_each(|at| sift_down(heap, at, &self.bytes));
+            group.worst = heap[0].prefix;
+        }
+    }
+
+    #[inline]
+    fn challenge(&mut self, group: &mut Group, prefix: u64, candidate: Field<'_>) {
+        let worst = self.kept[group.start as usize];
+        if prefix == worst.prefix && candidate.bytes() >= worst.text(&self.bytes) {
+            return;
+        }
+        let len = candidate.len() as u32;
+        self.kept[group.start as usize] = if room_for(len) <= room_for(worst.len) {
+            self.bytes[worst.start as usize..][..candidate.len()].copy_from_slice(&candidate);
+            Kept { prefix, start: worst.start, len }
+        } else {
+            self.store(prefix, candidate)
+        };
+        let heap = &mut self.kept[group.start as usize..][..group.len as usize];
+        sift_down(heap, 0, &self.bytes);
+        group.worst = heap[0].prefix;
+    }
+
+    #[inline(always)]
+    fn store(&mut self, prefix: u64, candidate: Field<'_>) -> Kept {
+        let kept = Kept { prefix, start: self.bytes.len() as u32, len: candidate.len() as u32 };
+        candidate.append_to(&mut self.bytes);
+        self.bytes.extend_from_slice(&[0; 16]);
+        self.bytes.truncate((kept.start + room_for(kept.len)) as usize);
+        kept
+    }
+}
+
+/// Rounded up, so that a row usually fits where the one that it beats was.
+#[inline(always)]
+fn room_for(len: u32) -> u32 {
+    len.next_multiple_of(16)
+}
+
+impl Kept {
+    #[inline(always)]
+    fn text(self, bytes: &[u8]) -> &[u8] {
+        &bytes[self.start as usize..][..self.len as usize]
+    }
+
+    #[inline(always)]
+    fn is_worse(self, other: Self, bytes: &[u8]) -> bool {
+        match self.prefix.cmp(&other.prefix) {
+            Ordering::Equal => self.text(bytes) > other.text(bytes),
+            order => order.is_gt(),
+        }
+    }
+}
+
+#[inline]
+fn sift_down(heap: &mut [Kept], mut at: usize, bytes: &[u8]) {
+    while let Some(&left) = heap.get(2 * at + 1) {
+        let right_is_worse = heap.get(2 * at + 2).is_some_and(|right| right.is_worse(left, bytes));
+        let child = 2 * at + 1 + usize::from(right_is_worse);
+        if !heap[child].is_worse(heap[at], bytes) {
+            return;
+        }
+        heap.swap(at, child);
+        at = child;
+    }
+}

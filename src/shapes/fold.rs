@@ -1,0 +1,178 @@
+//! Fold by key: values are merged in a bounded table in the mapper, and again in the reducer.
+
+use std::marker::PhantomData;
+
+use anyhow::{Error, Result, anyhow};
+
+use super::table::Table;
+use super::{Hold, Last, Reduce, Shape, foreign};
+use crate::record::cells::{Cell, Cells};
+use crate::record::field::Field;
+use crate::record::key::Texts;
+use crate::record::number;
+use crate::record::show::Shown;
+use crate::task::emit::Batch;
+use crate::task::rows::Rows;
+use crate::task::{Collect, Sorted};
+
+/// A value that merges with others in any order. The default is the value of no records.
+pub trait Partial: Copy + Default + Send + 'static {
+    /// None if the result would overflow.
+    fn merged(&self, other: &Self) -> Option<Self>;
+
+    fn write(&self, cells: &mut Cells<'_>);
+
+    fn read(text: &[u8]) -> Option<Self>;
+}
+
+/// Sums of whole numbers.
+#[derive(Clone, Copy)]
+pub struct Sums<const N: usize>(pub [u64; N]);
+
+impl<const N: usize> Default for Sums<N> {
+    fn default() -> Self {
+        Self([0; N])
+    }
+}
+
+impl<const N: usize> Partial for Sums<N> {
+    #[inline(always)]
+    fn merged(&self, other: &Self) -> Option<Self> {
+        let mut sums = self.0;
+        for (sum, &addend) in sums.iter_mut().zip(&other.0) {
+            *sum = sum.checked_add(addend)?;
+        }
+        Some(Self(sums))
+    }
+
+    #[inline(always)]
+    fn write(&self, cells: &mut Cells<'_>) {
+        for sum in self.0 {
+            cells.add(sum);
+        }
+    }
+
+    #[inline(always)]
+    fn read(text: &[u8]) -> Option<Self> {
+        let mut cells = text.trim_ascii_end().split(|&byte| byte == b'\t');
+        let mut sums = [0; N];
+        for sum in &mut sums {
+            *sum = number::short_digits(cells.next()?)?;
+        }
+        cells.next().is_none().then_some(Self(sums))
+    }
+}
+
+/// The shape, given the function that writes a key's row.
+pub struct Fold<V, R> {
+    row: R,
+    value: PhantomData<fn(V)>,
+}
+
+impl<V, R: Fn(&[u8], V, &mut Cells<'_>) -> Result<()>> Fold<V, R> {
+    pub fn new(row: R) -> Self {
+        Self { row, value: PhantomData }
+    }
+}
+
+/// The row of a plain job: its key as it is, then its value.
+#[inline(always)]
+pub fn plain_row<V: Partial>(key: &[u8], value: V, cells: &mut Cells<'_>) -> Result<()> {
+    value.write(cells.add(key));
+    Ok(())
+}
+
+impl<V, R> Shape for Fold<V, R>
+where
+    V: Partial,
+    R: Fn(&[u8], V, &mut Cells<'_>) -> Result<()> + Send + Sync + 'static,
+{
+    type Value = V;
+
+    fn holder(&self, memory: usize) -> Box<dyn Hold<V>> {
+        Box::new(Folding::new(memory))
+    }
+
+    fn reduce(&self, input: Reduce<'_>, rows: &mut Rows<'_>) -> Result<()> {
+        each_total(input.records, |key, total| {
+            (self.row)(key, total, &mut rows.cells())?;
+            Ok(rows.end()?)
+        })
+    }
+
+    fn group<'k>(&self, key: &'k [u8]) -> &'k [u8] {
+        key
+    }
+}
+
+/// Calls `take` with each key and its merged values.
+#[inline(always)]
+pub fn each_total<V: Partial>(
+    records: &mut dyn Sorted,
+    mut take: impl FnMut(&[u8], V) -> Result<()>,
+) -> Result<()> {
+    let (mut last, mut total) = (Last::default(), V::default());
+    while let Some((key, text)) = records.next()? {
+        let value = V::read(text).ok_or_else(|| foreign(key, text))?;
+        if last.is(key) {
+            total = total.merged(&value).ok_or_else(|| overflow(key))?;
+            continue;
+        } else if let Some(last) = last.get() {
+            take(last, total)?;
+        }
+        last.set(key);
+        total = value;
+    }
+    last.get().map_or(Ok(()), |last| take(last, total))
+}
+
+#[cold]
+pub fn overflow(key: &[u8]) -> Error {
+    let mut text = Vec::new();
+    Texts(key).write(&mut text);
+    anyhow!("overflow: the sum for `{}` does not fit in 64 bits", Shown(&text))
+}
+
+pub struct Folding<V> {
+    table: Table<V>,
+    text: Vec<u8>,
+}
+
+impl<V: Partial> Folding<V> {
+    pub fn new(memory: usize) -> Self {
+        Self { table: Table::new(memory), text: Vec::new() }
+    }
+
+    #[inline(always)]
+    pub fn add<'k>(
+        &mut self,
+        batch: impl Iterator<Item = (Field<'k>, V)> + Clone,
+        out: &mut dyn Collect,
+    ) {
+        self.table.update(batch, |total, key, value| match total.merged(&value) {
+            Some(merged) => *total = merged,
+            // The reducer meets the same overflow, and reports it.
+            None => send(&key, &value, &mut self.text, out),
+        });
+        if self.table.is_full(0) {
+            self.flush(out);
+        }
+    }
+}
+
+impl<V: Partial> Hold<V> for Folding<V> {
+    fn take(&mut self, batch: &Batch<V>, out: &mut dyn Collect) {
+        self.add(batch.iter().map(|(key, value)| (key, *value)), out);
+    }
+
+    fn flush(&mut self, out: &mut dyn Collect) {
+        self.table.drain(|key, value| send(key, value, &mut self.text, out));
+    }
+}
+
+#[inline]
+fn send(key: &[u8], value: &impl Partial, text: &mut Vec<u8>, out: &mut dyn Collect) {
+    text.clear();
+    value.write(&mut Cells::new(text));
+    out.push(0, key, text);
+}

@@ -1,0 +1,154 @@
+//! The algorithms under every job. A job adds only its parser and its rows.
+
+pub mod best;
+pub mod fold;
+pub mod join;
+pub mod order;
+pub mod route;
+pub mod sample;
+mod table;
+
+use std::io::Write;
+
+use anyhow::{Error, Result, anyhow};
+
+use crate::record::key;
+use crate::record::place::Block;
+use crate::record::show::Shown;
+use crate::task::emit::{Batch, Emit};
+use crate::task::rows::Rows;
+use crate::task::scan::{Parse, Scan, Source};
+use crate::task::{Collect, Mapper, Program, Setup, Sorted, Tally};
+
+/// What becomes of a job's records between its parser and its rows. See `Program` for the methods
+/// that both have.
+pub trait Shape: Send + Sync + 'static {
+    type Value: Send;
+
+    fn holder(&self, _memory: usize) -> Box<dyn Hold<Self::Value>>;
+
+    fn reduce(&self, input: Reduce<'_>, rows: &mut Rows<'_>) -> Result<()>;
+
+    fn group<'k>(&self, key: &'k [u8]) -> &'k [u8] {
+        key::group(key)
+    }
+
+    fn verify(&self, _tally: &Tally) -> Result<()> {
+        Ok(())
+    }
+}
+
+pub struct Reduce<'a> {
+    pub records: &'a mut dyn Sorted,
+    pub tally: &'a mut Tally,
+    pub memory: usize,
+}
+
+/// The mapper's side of a shape, which keeps back what it can merge or prune.
+pub trait Hold<V>: Send {
+    fn take(&mut self, batch: &Batch<V>, out: &mut dyn Collect);
+
+    fn flush(&mut self, _out: &mut dyn Collect) {}
+}
+
+/// Holds nothing back.
+pub struct Direct;
+
+impl Hold<()> for Direct {
+    fn take(&mut self, batch: &Batch<()>, out: &mut dyn Collect) {
+        batch.iter().for_each(|(key, ())| out.push(0, &key, b""));
+    }
+}
+
+/// A parser joined to a shape. It sends every record to reducer 0; `route` picks the real one.
+pub struct Shaped<P, S> {
+    pub source: P,
+    pub shape: S,
+    pub skip_bad: bool,
+}
+
+impl<P: Source<S::Value>, S: Shape> Program for Shaped<P, S> {
+    fn mapper(&self, setup: Setup) -> Result<Box<dyn Mapper + '_>> {
+        Ok(Box::new(ShapedMapper {
+            parser: self.source.parser(),
+            holder: self.shape.holder(setup.memory),
+            batch: Batch::default(),
+            skip_bad: self.skip_bad,
+        }))
+    }
+
+    fn reduce(
+        &self,
+        setup: Setup,
+        records: &mut dyn Sorted,
+        rows: &mut dyn Write,
+        tally: &mut Tally,
+    ) -> Result<()> {
+        let mut rows = Rows::new(rows);
+        self.shape.reduce(Reduce { records, tally, memory: setup.memory }, &mut rows)?;
+        Ok(rows.flush()?)
+    }
+
+    fn group<'k>(&self, key: &'k [u8]) -> &'k [u8] {
+        self.shape.group(key)
+    }
+
+    fn verify(&self, tally: &Tally) -> Result<()> {
+        self.shape.verify(tally)
+    }
+}
+
+struct ShapedMapper<'a, V> {
+    parser: Box<dyn Parse<V> + 'a>,
+    holder: Box<dyn Hold<V>>,
+    batch: Batch<V>,
+    skip_bad: bool,
+}
+
+impl<V: Send> Mapper for ShapedMapper<'_, V> {
+    fn map(&mut self, block: Block<'_>, out: &mut dyn Collect, tally: &mut Tally) -> Result<()> {
+        let mut scan = Scan::new(block, tally, self.skip_bad)?;
+        let mut take = |batch: &Batch<V>| self.holder.take(batch, out);
+        let mut emit = Emit::new(std::mem::take(&mut self.batch), &mut take);
+        self.parser.parse(&mut scan, &mut emit)?;
+        self.batch = emit.finish();
+        Ok(())
+    }
+
+    fn finish(mut self: Box<Self>, out: &mut dyn Collect) -> Result<()> {
+        self.holder.flush(out);
+        Ok(())
+    }
+}
+
+/// A reducer has met a record that its mapper cannot have written.
+#[cold]
+pub fn foreign(key: &[u8], value: &[u8]) -> Error {
+    anyhow!("this line is not one that the job's mapper writes: {}\\t{}", Shown(key), Shown(value))
+}
+
+/// The last key or group that a reducer saw.
+#[derive(Default)]
+pub struct Last {
+    bytes: Vec<u8>,
+    is_set: bool,
+}
+
+impl Last {
+    #[inline(always)]
+    pub fn get(&self) -> Option<&[u8]> {
+        self.is_set.then_some(&self.bytes)
+    }
+
+    #[inline(always)]
+    pub fn is(&self, key: &[u8]) -> bool {
+        self.get() == Some(key)
+    }
+
+    #[inline(always)]
+    pub fn set(&mut self, key: &[u8]) {
+        self.bytes.clear();
+        self.bytes.extend_from_slice(key);
+        self.is_set = true;
+    }
+}

@@ -1,0 +1,78 @@
+//! Where a job puts the records that it makes of its input.
+
+use crate::record::field::Field;
+use crate::record::key::Key;
+
+/// Records are handed on this many at a time, so that their cache misses can overlap.
+pub const BATCH_RECORDS: usize = 256;
+
+/// Keys, each with a value.
+pub struct Batch<V> {
+    bytes: Vec<u8>,
+    /// Each key ends where the next starts.
+    records: Vec<(u32, V)>,
+}
+
+impl<V> Default for Batch<V> {
+    fn default() -> Self {
+        Self { bytes: Vec::new(), records: Vec::new() }
+    }
+}
+
+impl<V> Batch<V> {
+    #[inline(always)]
+    pub fn iter(&self) -> impl Iterator<Item = (Field<'_>, &V)> + Clone {
+        let mut start = 0;
+        self.records.iter().map(move |(end, value)| {
+            let end = *end as usize;
+            (Field::within(&self.bytes, std::mem::replace(&mut start, end), end), value)
+        })
+    }
+}
+
+pub struct Emit<'a, V> {
+    batch: Batch<V>,
+    take: &'a mut dyn FnMut(&Batch<V>),
+}
+
+impl<'a, V> Emit<'a, V> {
+    /// `batch` is empty, and comes back from `finish` to be used again.
+    pub fn new(batch: Batch<V>, take: &'a mut dyn FnMut(&Batch<V>)) -> Self {
+        Self { batch, take }
+    }
+
+    /// The key of the record being made. Start one only when nothing can go wrong any more.
+    #[inline(always)]
+    pub fn key(&mut self) -> Key<'_> {
+        Key(&mut self.batch.bytes)
+    }
+
+    /// The length of that key so far.
+    #[inline(always)]
+    pub fn key_len(&self) -> u32 {
+        self.batch.bytes.len() as u32 - self.batch.records.last().map_or(0, |(end, _)| *end)
+    }
+
+    /// Ends the record being made.
+    #[inline(always)]
+    pub fn end(&mut self, value: V) {
+        self.batch.records.push((self.batch.bytes.len() as u32, value));
+        if self.batch.records.len() == BATCH_RECORDS {
+            self.hand_on();
+        }
+    }
+
+    pub fn finish(mut self) -> Batch<V> {
+        self.hand_on();
+        self.batch
+    }
+
+    #[inline(never)]
+    fn hand_on(&mut self) {
+        // Lets the last keys be read 16 bytes at a time.
+        self.batch.bytes.extend_from_slice(&[0; 32]);
+        (self.take)(&self.batch);
+        self.batch.bytes.clear();
+        self.batch.records.clear();
+    }
+}

@@ -1,0 +1,246 @@
+//! Reading logs of known layouts as people save them: any separator, headers and titles.
+
+use anyhow::Result;
+
+use super::Tally;
+use super::emit::Emit;
+use super::scan::{Parse, Scan};
+use crate::record::bad::{BadRecord, Kind};
+use crate::record::columns::{Column, Order};
+use crate::record::field::Field;
+use crate::record::header::{Header, TITLE_LINES};
+use crate::record::index::{Dialect, Index, Visitor, lines_from};
+use crate::record::row::{COLONS, COMMA, Row, SEMICOLON, SPACES, TAB};
+use crate::record::split::{self, Splitter};
+
+/// What is particular to a log. A method that fails must have emitted and counted nothing, since
+/// the line may be offered again, cut another way.
+pub trait Format: Send {
+    type Value;
+
+    /// Those that a header may name.
+    const COLUMNS: &[&Column];
+
+    /// Tried in turn on a line with no tab.
+    const SEPARATORS: &[u8] = &[SEMICOLON, COMMA, SPACES];
+
+    /// Tab-separated lines of these widths are another job's rows, in which quotes are text.
+    const VERBATIM_WIDTHS: &[usize] = &[];
+
+    /// The order in which the rows under `header` would be read.
+    fn order_under(&self, header: &Header) -> Order;
+
+    fn row(&mut self, row: Row<'_>, out: &mut Emit<'_, Self::Value>) -> Result<(), BadRecord>;
+
+    /// Reads a line that is not made of fields; none if this one may be. Such a line must never
+    /// be a valid row as well.
+    fn line(
+        &mut self,
+        _line: Field<'_>,
+        _out: &mut Emit<'_, Self::Value>,
+    ) -> Option<Result<(), BadRecord>> {
+        None
+    }
+
+    /// Hands over what was counted since the last call.
+    fn report(&mut self, _tally: &mut Tally) {}
+}
+
+#[derive(Clone)]
+pub struct Logs<F> {
+    index: Index,
+    lines: Lines<F>,
+}
+
+impl<F: Format> Logs<F> {
+    pub fn new(format: F) -> Self {
+        let lines = Lines { format, splitter: Splitter::default(), separator: TAB };
+        Self { index: Index::default(), lines }
+    }
+}
+
+impl<F: Format> Parse<F::Value> for Logs<F> {
+    fn parse(&mut self, scan: &mut Scan<'_>, out: &mut Emit<'_, F::Value>) -> Result<()> {
+        let (text, is_top) = (scan.block.text, scan.block.place.is_top());
+        let mut reading = Reading { lines: &mut self.lines, scan, out, records: 0 };
+        let start = if is_top { reading.top(text)? } else { 0 };
+        self.index.visit(text, start, &mut reading)?;
+        let records = reading.records;
+        scan.tally.records_in += records;
+        self.lines.format.report(scan.tally);
+        Ok(())
+    }
+}
+
+/// Reads one line by all the rules.
+#[derive(Clone)]
+struct Lines<F> {
+    format: F,
+    splitter: Splitter,
+    /// That of the last record, and so most likely of the next.
+    separator: u8,
+}
+
+enum Line {
+    Record,
+    Blank,
+    /// Not a record, though it may be a header.
+    Other(BadRecord, Option<Header>),
+}
+
+impl<F: Format> Lines<F> {
+    fn read(&mut self, line: Field<'_>, out: &mut Emit<'_, F::Value>) -> Line {
+        if let Some(result) = self.format.line(line, out) {
+            return result.map_or_else(|bad| Line::Other(bad, None), |()| Line::Record);
+        }
+        let (separators, count) = self.separators(&line);
+        let separators = &separators[..count];
+        if separators == [TAB]
+            && !F::VERBATIM_WIDTHS.is_empty()
+            && let Ok(row) = self.splitter.split_verbatim(&line).map(Row::without_trailing_blanks)
+            && F::VERBATIM_WIDTHS.contains(&row.len())
+            && self.format.row(row, out).is_ok()
+        {
+            self.separator = TAB;
+            return Line::Record;
+        }
+        let mut likeliest: Option<((bool, usize), BadRecord)> = None;
+        for &separator in separators {
+            let row = self.splitter.split(&line, separator).map(Row::without_trailing_blanks);
+            let width = row.as_ref().map_or(usize::MAX, Row::len);
+            if width == 0 {
+                return Line::Blank;
+            }
+            let Err(bad) = row.and_then(|row| self.format.row(row, out)) else {
+                self.separator = if separator == COLONS { TAB } else { separator };
+                return Line::Record;
+            };
+            let likelihood = (bad.kind() != Kind::Width, width);
+            if likeliest.as_ref().is_none_or(|(best, _)| likelihood > *best) {
+                likeliest = Some((likelihood, bad));
+            }
+        }
+        let (_, bad) = likeliest.expect("every line has a separator to try");
+        Line::Other(bad, self.header(&line, separators))
+    }
+
+    /// The separators to try on `line`, and how many they are.
+    fn separators(&mut self, line: &[u8]) -> ([u8; 4], usize) {
+        let has_tab = line.contains(&TAB);
+        let (mut found, mut count) = ([if has_tab { TAB } else { SPACES }; 4], 0);
+        if !has_tab || line.contains(&b'"') {
+            for &separator in F::SEPARATORS {
+                if split::find(separator, line).is_some()
+                    && (!has_tab || self.splitter.quotes_every_tab(line, separator))
+                {
+                    found[count] = separator;
+                    count += 1;
+                }
+            }
+        }
+        (found, count.max(1))
+    }
+
+    /// The reading of `line` that names most columns, unless its finest cut shows a value.
+    fn header(&mut self, line: &[u8], separators: &[u8]) -> Option<Header> {
+        let mut readings = Vec::new();
+        for &separator in separators.iter().rev() {
+            let row = self.splitter.split(line, separator).ok()?.without_trailing_blanks();
+            readings.push((row.len(), Header::read(row, F::COLUMNS)));
+        }
+        readings.iter().max_by_key(|(width, _)| width)?.1.as_ref()?;
+        readings.into_iter().filter_map(|(_, header)| header).max_by_key(Header::known_names)
+    }
+}
+
+struct Reading<'a, 'scan, 'out, F: Format> {
+    lines: &'a mut Lines<F>,
+    scan: &'a mut Scan<'scan>,
+    out: &'a mut Emit<'out, F::Value>,
+    records: u64,
+}
+
+impl<F: Format> Reading<'_, '_, '_, F> {
+    /// Reads a file's lines up to its first record, and returns the offset of the rest.
+    fn top(&mut self, text: &[u8]) -> Result<usize> {
+        let mut lines = lines_from(text, 0);
+        let mut others = Vec::new();
+        while others.len() <= TITLE_LINES
+            && let Some((offset, line)) = lines.next()
+        {
+            match self.lines.read(line, self.out) {
+                Line::Blank => {}
+                Line::Other(bad, header) => others.push((offset, line, bad, header)),
+                Line::Record => {
+                    self.records += 1;
+                    break;
+                }
+            }
+        }
+        let title_lines = others.iter().rposition(|(.., header)| is_certain(header)).unwrap_or(0);
+        for (number, (offset, line, bad, header)) in others.into_iter().enumerate() {
+            if number < title_lines {
+                self.scan.skip_header(offset, &line);
+            } else {
+                self.other(offset, &line, &bad, header, number == 0)?;
+            }
+        }
+        Ok(lines.next().map_or(text.len(), |(offset, _)| offset))
+    }
+
+    fn other(
+        &mut self,
+        offset: usize,
+        line: &[u8],
+        bad: &BadRecord,
+        header: Option<Header>,
+        is_first: bool,
+    ) -> Result<()> {
+        let is_header = is_first || is_certain(&header);
+        match header.filter(|_| is_header) {
+            None => self.scan.reject(offset, line, bad),
+            Some(header) => match header.check(&self.lines.format.order_under(&header)) {
+                Err(bad) => self.scan.reject(offset, line, &bad),
+                Ok(()) => {
+                    self.scan.skip_header(offset, line);
+                    Ok(())
+                }
+            },
+        }
+    }
+}
+
+fn is_certain(header: &Option<Header>) -> bool {
+    header.as_ref().is_some_and(|header| header.known_names() >= 2)
+}
+
+impl<F: Format> Visitor for Reading<'_, '_, '_, F> {
+    fn dialect(&self) -> Dialect {
+        const BY_PRECEDENCE: &[u8] = &[TAB, SEMICOLON, COMMA, SPACES];
+        let separator = self.lines.separator;
+        let rank = BY_PRECEDENCE.iter().take_while(|&&other| other != separator).count();
+        let quotes = separator != TAB || F::VERBATIM_WIDTHS.is_empty();
+        Dialect { separator, foreign: &BY_PRECEDENCE[..rank], quotes }
+    }
+
+    #[inline(always)]
+    fn row(&mut self, row: Row<'_>) -> bool {
+        let row = row.without_trailing_blanks();
+        if row.len() == 0 {
+            return true;
+        }
+        let is_record = self.lines.format.row(row, self.out).is_ok();
+        self.records += u64::from(is_record);
+        is_record
+    }
+
+    #[inline(never)]
+    fn line(&mut self, offset: usize, line: Field<'_>) -> Result<()> {
+        match self.lines.read(line, self.out) {
+            Line::Record => self.records += 1,
+            Line::Blank => {}
+            Line::Other(bad, header) => self.other(offset, &line, &bad, header, false)?,
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,106 @@
+//! One block on its way through a job's parser, and what becomes of lines that are not records.
+
+use std::fmt::Write;
+use std::path::Path;
+
+use anyhow::{Result, anyhow, bail};
+
+use super::emit::Emit;
+use super::tally::{SAMPLES, Tally};
+use super::wire;
+use crate::record::bad::{BadRecord, FUSED_HINT, Kind};
+use crate::record::place::{Block, Place};
+use crate::record::show::Shown;
+
+/// The name of standard input in places.
+pub const STDIN: &str = "stdin";
+
+/// Makes records of one thread's blocks.
+pub trait Parse<V>: Send {
+    fn parse(&mut self, scan: &mut Scan<'_>, out: &mut Emit<'_, V>) -> Result<()>;
+}
+
+/// Makes a parser for each thread.
+pub trait Source<V>: Send + Sync + 'static {
+    fn parser(&self) -> Box<dyn Parse<V> + '_>;
+}
+
+impl<V, P: Parse<V> + Clone + Sync + 'static> Source<V> for P {
+    fn parser(&self) -> Box<dyn Parse<V> + '_> {
+        Box::new(self.clone())
+    }
+}
+
+pub struct Scan<'a> {
+    pub block: Block<'a>,
+    pub tally: &'a mut Tally,
+    skip_bad: bool,
+    /// Placing a line means counting those before it, so only a block's first few are placed.
+    headers_seen: usize,
+    bad_seen: usize,
+}
+
+impl<'a> Scan<'a> {
+    pub fn new(block: Block<'a>, tally: &'a mut Tally, skip_bad: bool) -> Result<Self> {
+        check_block(block.text, block.place)?;
+        Ok(Self { block, tally, skip_bad, headers_seen: 0, bad_seen: 0 })
+    }
+
+    pub fn skip_header(&mut self, offset: usize, line: &[u8]) {
+        self.tally.add(Tally::SKIPPED, "header or title", 1);
+        self.headers_seen += 1;
+        if self.headers_seen <= SAMPLES && self.tally.headers.wants(self.block.place) {
+            self.tally.headers.insert(self.block.place_of(offset), Shown(line).to_string());
+        }
+    }
+
+    /// Stops the job, or under `--skip-bad` counts the line and goes on.
+    #[cold]
+    pub fn reject(&mut self, offset: usize, line: &[u8], bad: &BadRecord) -> Result<()> {
+        let is_fatal = bad.kind() == Kind::Fatal;
+        if self.skip_bad && !is_fatal {
+            self.tally.add(Tally::SKIPPED, bad.cause(), 1);
+            self.bad_seen += 1;
+            if self.bad_seen <= SAMPLES && self.tally.bad_records.wants(self.block.place) {
+                let description = format!("{bad}: {}", Shown(line));
+                self.tally.bad_records.insert(self.block.place_of(offset), description);
+            }
+            return Ok(());
+        }
+        let place = self.block.place_of(offset);
+        let mut message = format!("{place}: {bad}\n    {}", Shown(line));
+        let may_be_fused = !is_fatal && *place.file == *Path::new(STDIN);
+        let hints = [
+            not_text(line).map(|what| format!("this looks like {what}")),
+            bad.advice().map(str::to_owned),
+            (may_be_fused && bad.advice() != Some(FUSED_HINT)).then(|| FUSED_HINT.to_owned()),
+            (!is_fatal).then(|| "--skip-bad counts bad records and goes on".to_owned()),
+        ];
+        for hint in hints.into_iter().flatten() {
+            write!(message, "\n  hint: {hint}")?;
+        }
+        Err(anyhow!(message))
+    }
+}
+
+/// Fails on a block that no job should read.
+pub fn check_block(text: &[u8], place: &Place) -> Result<()> {
+    if let Some(what) = place.is_top().then(|| not_text(text)).flatten() {
+        bail!("{place}: this is {what}");
+    }
+    wire::check_for_failure(text)
+}
+
+/// What `start` is the start of, if that cannot be read as lines of bytes.
+fn not_text(start: &[u8]) -> Option<&'static str> {
+    match start {
+        [0xFF, 0xFE, ..]
+        | [0xFE, 0xFF, ..]
+        | [1..0x80, 0, 1..0x80, 0, 1..0x80, 0, 1..0x80, 0, ..]
+        | [0, 1..0x80, 0, 1..0x80, 0, 1..0x80, 0, 1..0x80, ..] => {
+            Some("UTF-16; save it as UTF-8, or convert it with `iconv -f UTF-16 -t UTF-8`")
+        }
+        [b'P', b'K', 3, 4, ..] => Some("a zip archive or .xlsx; unpack it, or save it as CSV"),
+        _ => None,
+    }
+}

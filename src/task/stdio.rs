@@ -1,0 +1,166 @@
+//! A task of Hadoop or `mr-sim streaming`: its surroundings, its input and its reports.
+
+use std::ffi::OsString;
+use std::io::{self, Read, Write};
+use std::time::Duration;
+use std::{env, thread};
+
+use anyhow::{Context, Result, bail};
+
+use super::wire::{self, Protocol};
+use super::{Collect, Sorted, Tally};
+use crate::record::lines::{BlockReader, first_line};
+use crate::record::show::Shown;
+
+/// What a task may hold by default, which keeps its whole process under 256 MiB.
+pub const TASK_MEMORY: usize = 128 << 20;
+
+const WRITE_BYTES: usize = 256 << 10;
+
+/// A property of the job, under its current name or else its old one.
+fn property(names: &[&str]) -> Option<OsString> {
+    names.iter().find_map(env::var_os)
+}
+
+fn number(names: &[&str]) -> Option<u64> {
+    property(names)?.to_str()?.trim().parse().ok()
+}
+
+pub struct Task {
+    pub reducers: u32,
+    /// A reducer in a map task is a combiner.
+    pub is_map: bool,
+    /// The URI of the split's file.
+    pub file: Option<OsString>,
+    pub split_start: u64,
+}
+
+impl Task {
+    /// None outside a task.
+    pub fn current() -> Option<Self> {
+        let is_map = property(&["mapreduce_task_ismap", "mapred_task_is_map"]);
+        let reducers = number(&["mapreduce_job_reduces", "mapred_reduce_tasks"]);
+        let id = ["mapreduce_task_id", "mapreduce_task_attempt_id", "mapreduce_task_partition"];
+        (is_map.is_some() || reducers.is_some() || property(&id).is_some()).then(|| Self {
+            reducers: reducers.map_or(1, |count| count.clamp(1, u32::MAX.into()) as u32),
+            is_map: is_map.is_some_and(|value| value == "true"),
+            file: property(&["mapreduce_map_input_file", "map_input_file"]),
+            split_start: number(&["mapreduce_map_input_start", "map_input_start"]).unwrap_or(0),
+        })
+    }
+
+    /// Reports from now on, since a task that folds may print nothing for longer than its timeout.
+    pub fn keep_alive(&self, name: String) {
+        let timeout = number(&["mapreduce_task_timeout"]).filter(|&milliseconds| milliseconds > 0);
+        let pause = Duration::from_millis(timeout.map_or(u64::MAX, |it| it / 4).clamp(50, 60_000));
+        thread::spawn(move || {
+            loop {
+                thread::sleep(pause);
+                report(&format!("status:{name} is working"));
+            }
+        });
+    }
+
+    pub fn report_counters(&self, tally: &Tally) {
+        for (group, name, amount) in tally.iter() {
+            report(&format!("counter:{group},{},{amount}", name.replace([',', '\n', '\r'], " ")));
+        }
+    }
+}
+
+fn report(message: &str) {
+    let prefix = env::var("stream_stderr_reporter_prefix").unwrap_or_else(|_| "reporter:".into());
+    // One write, so that lines from two threads stay whole. A closed stderr changes no result.
+    let _ = io::stderr().write_all(format!("{prefix}{message}\n").as_bytes());
+}
+
+/// Writes a mapper's records as lines. What is still in the buffer when it is dropped is lost.
+pub struct LineWriter<W> {
+    out: W,
+    protocol: Protocol,
+    reducers: u32,
+    /// Goes before the first record.
+    pub preface: Vec<u8>,
+    buffer: Vec<u8>,
+    result: io::Result<()>,
+}
+
+impl<W: Write> LineWriter<W> {
+    pub fn new(out: W, protocol: Protocol, reducers: u32) -> Self {
+        Self { out, protocol, reducers, preface: Vec::new(), buffer: Vec::new(), result: Ok(()) }
+    }
+
+    pub fn check(&mut self) -> Result<()> {
+        std::mem::replace(&mut self.result, Ok(())).context("cannot write to stdout")
+    }
+
+    pub fn finish(mut self) -> Result<()> {
+        self.write();
+        self.check()
+    }
+
+    fn write(&mut self) {
+        if self.result.is_ok() && !self.buffer.is_empty() {
+            let preface = std::mem::take(&mut self.preface);
+            let mut pieces = [&preface, &self.buffer].into_iter();
+            self.result = pieces.try_for_each(|piece| self.out.write_all(piece));
+        }
+        self.buffer.clear();
+    }
+}
+
+impl<W: Write> Collect for LineWriter<W> {
+    fn push(&mut self, reducer: u32, key: &[u8], value: &[u8]) {
+        self.protocol.write((key, value), reducer, self.reducers, &mut self.buffer);
+        if self.buffer.len() >= WRITE_BYTES {
+            self.write();
+        }
+    }
+}
+
+/// A task's reducer input, which must come sorted.
+pub struct SortedLines<R> {
+    reader: BlockReader<R>,
+    protocol: Protocol,
+    block: Vec<u8>,
+    unread: std::ops::Range<usize>,
+    decoded: Vec<u8>,
+    last_key: Vec<u8>,
+    lines: u64,
+}
+
+impl<R: Read> SortedLines<R> {
+    pub fn new(source: R, protocol: Protocol) -> Self {
+        let (block, decoded, last_key) = Default::default();
+        let reader = BlockReader::new(source);
+        Self { reader, protocol, block, unread: 0..0, decoded, last_key, lines: 0 }
+    }
+}
+
+impl<R: Read> Sorted for SortedLines<R> {
+    fn next(&mut self) -> Result<Option<(&[u8], &[u8])>> {
+        if self.unread.is_empty() {
+            let block = self.reader.read(&mut self.block).context("cannot read stdin")?;
+            if block.is_empty() {
+                return Ok(None);
+            }
+            wire::check_for_failure(block)?;
+            self.unread = 0..block.len();
+        }
+        let (line, rest) = first_line(&self.block[self.unread.clone()]);
+        self.unread.start = self.unread.end - rest.len();
+        self.lines += 1;
+        let (key, value) = self.protocol.read(line, &mut self.decoded);
+        if *key < *self.last_key {
+            bail!(
+                "keys are out of order at line {} of the reducer's input: {}\n  hint: leave the \
+                 job's key fields and comparator at Hadoop's defaults",
+                self.lines,
+                Shown(line)
+            );
+        }
+        self.last_key.clear();
+        self.last_key.extend_from_slice(key);
+        Ok(Some((key, value)))
+    }
+}
