@@ -70,21 +70,22 @@ impl Header {
     #[inline(always)]
     pub fn write_record(self, bytes: &mut [u8], key: &[u8], value: &[u8]) {
         self.write(bytes);
-        let (key_room, value_room) = bytes[self.len..].split_at_mut(self.key_len);
-        copy(key_room, &key[..self.key_len]);
-        copy(&mut value_room[..value.len()], value);
+        let room = copy_short(&mut bytes[self.len..], &key[..self.key_len]);
+        copy_short(room, value);
     }
 }
 
-/// `copy_from_slice`, with no call for the short slices that most keys and values are.
+/// Copies to the start of `room` and returns the rest of it, with no call for the short slices that
+/// most keys and values are.
 #[inline(always)]
-fn copy(to: &mut [u8], from: &[u8]) {
+pub fn copy_short<'a>(room: &'a mut [u8], from: &[u8]) -> &'a mut [u8] {
     #[inline(always)]
     fn both_ends<const N: usize>(to: &mut [u8], from: &[u8]) {
         let last = from.len() - N;
         to[..N].copy_from_slice(&from[..N]);
         to[last..last + N].copy_from_slice(&from[last..]);
     }
+    let (to, rest) = room.split_at_mut(from.len());
     match from.len() {
         0 => {}
         len @ 1..4 => (to[0], to[len / 2], to[len - 1]) = (from[0], from[len / 2], from[len - 1]),
@@ -93,6 +94,7 @@ fn copy(to: &mut [u8], from: &[u8]) {
         16..=32 => both_ends::<16>(to, from),
         _ => to.copy_from_slice(from),
     }
+    rest
 }
 
 /// From the top: `TAG_BYTES` of a key, padded with zeros; four bits that tell how many of them are

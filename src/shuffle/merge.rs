@@ -67,18 +67,23 @@ impl<'a> Records<'a> {
     /// The next key and value.
     #[inline(always)]
     pub fn next(&mut self) -> Result<Option<(&[u8], &[u8])>> {
-        if !self.advance()? {
-            return Ok(None);
-        }
+        Ok(if self.advance()? { Some(self.current()) } else { None })
+    }
+
+    #[inline(always)]
+    pub fn current(&self) -> (&[u8], &[u8]) {
         let (key, value) = self.stored();
-        Ok(Some(match self.keys {
-            Keys::Encoded => comparator::unpack(value),
-            _ => (key, value),
-        }))
+        if self.is_encoded() { comparator::unpack(value) } else { (key, value) }
+    }
+
+    /// Whether keys that differ may have one sort key.
+    #[inline(always)]
+    pub fn is_encoded(&self) -> bool {
+        matches!(self.keys, Keys::Encoded)
     }
 
     /// Whether the current record's sort key is the same as that of the one before it.
-    #[inline]
+    #[inline(always)]
     pub fn repeats(&self) -> bool {
         match (&self.previous, self.winner) {
             (Previous::Equal, _) => true,
@@ -100,7 +105,7 @@ impl<'a> Records<'a> {
 
     /// Moves to the next record, and tells whether there is one.
     #[inline(always)]
-    pub(super) fn advance(&mut self) -> Result<bool> {
+    pub fn advance(&mut self) -> Result<bool> {
         let Some(winner) = self.winner else { return self.start() };
         let index = layout::payload(winner);
         let Some(cursor) = self.cursors.get_mut(index) else { return Ok(false) };

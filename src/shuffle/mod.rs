@@ -33,8 +33,10 @@ use anyhow::Result;
 use crate::task::Collect;
 use arena::Arena;
 use key_spec::KeyFields;
+pub use layout::copy_short;
 use merge::Keys;
 pub use merge::Records;
+use pages::Pages;
 pub use pieces::{Group, Pieces};
 use run::Run;
 use scratch::ScratchFile;
@@ -67,6 +69,8 @@ pub struct Shuffle {
     /// The runs of each finished task.
     tasks: Mutex<BTreeMap<usize, Vec<Run>>>,
     idle_arenas: Mutex<Vec<Arena>>,
+    /// The memory of runs that have been spilled.
+    spare_pages: Mutex<Vec<Pages>>,
     /// How many tasks are at work.
     sorters: AtomicUsize,
     /// The memory that all the runs take.
@@ -91,6 +95,7 @@ impl Shuffle {
             file: ScratchFile::new(folder),
             tasks: Mutex::default(),
             idle_arenas: Mutex::default(),
+            spare_pages: Mutex::default(),
             sorters: AtomicUsize::new(0),
             resident: AtomicUsize::new(0),
             quirks: AtomicU8::new(0),
@@ -107,6 +112,7 @@ impl Shuffle {
         self.idle_arenas = Mutex::default();
         let tasks = std::mem::take(self.tasks.get_mut().unwrap());
         let runs = self.narrow(tasks.into_values().flatten().collect(), threads)?;
+        self.spare_pages = Mutex::default();
         let shuffled = Shuffled { shuffle: self, runs };
         match shuffled.shuffle.encoded() {
             Some(fields) if shuffled.shuffle.quirks.load(Relaxed) == comparator::ODD => {

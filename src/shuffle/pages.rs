@@ -23,14 +23,22 @@ impl Pages {
         if len < SMALL {
             return Ok(Self::Heap(vec![0; len.div_ceil(16)].into()));
         }
-        if len < HUGE_PAGE * 3 / 4 {
-            return Ok(Self::Mapped(MmapMut::map_anon(len.next_multiple_of(16))?));
-        }
-        let map = MmapMut::map_anon(len.next_multiple_of(HUGE_PAGE))?;
+        let map = MmapMut::map_anon(mapped_len(len))?;
         // Only advice: a kernel without huge pages refuses it.
         #[cfg(target_os = "linux")]
-        let _ = map.advise(memmap2::Advice::HugePage);
+        if map.len() >= HUGE_PAGE {
+            let _ = map.advise(memmap2::Advice::HugePage);
+        }
         Ok(Self::Mapped(map))
+    }
+
+    pub fn is_mapped(&self) -> bool {
+        matches!(self, Self::Mapped(_))
+    }
+
+    /// Whether it is what `new` would make for `len`.
+    pub fn suits(&self, len: usize) -> bool {
+        self.len() == mapped_len(len)
     }
 
     /// Keeps the first `len` bytes, moving them if they are a small part of the whole. Also returns
@@ -44,6 +52,10 @@ impl Pages {
         smaller[..len].copy_from_slice(&self[..len]);
         Ok((smaller, len))
     }
+}
+
+fn mapped_len(len: usize) -> usize {
+    len.next_multiple_of(if len < HUGE_PAGE * 3 / 4 { SMALL / 4 } else { HUGE_PAGE })
 }
 
 impl Deref for Pages {

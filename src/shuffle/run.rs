@@ -66,14 +66,15 @@ impl Run {
         Ok(buffer)
     }
 
-    /// Gives back its part of the scratch file.
-    pub fn release(self, file: &ScratchFile) {
+    /// Gives back its part of the scratch file, or returns its memory.
+    pub fn release(self, file: &ScratchFile) -> Option<Pages> {
         if self.memory.is_none() {
             for stretch in self.blocks.chunk_by(|a, b| a.end() == b.offset) {
                 let start = stretch[0].offset;
                 file.release(start, stretch[stretch.len() - 1].end() - start);
             }
         }
+        self.memory
     }
 }
 
@@ -96,10 +97,11 @@ pub struct RunWriter<'a> {
 }
 
 impl<'a> RunWriter<'a> {
-    pub fn new(file: &'a ScratchFile, buffer_bytes: usize, block_bytes: usize) -> Result<Self> {
-        Ok(Self {
+    /// The end of `buffer` is slack.
+    pub fn new(file: &'a ScratchFile, buffer: Pages, block_bytes: usize) -> Self {
+        Self {
             file,
-            buffer: Pages::new(buffer_bytes + SLACK)?,
+            buffer,
             len: 0,
             block: 0..0,
             block_bytes,
@@ -108,7 +110,7 @@ impl<'a> RunWriter<'a> {
             sections: Vec::new(),
             partition: 0,
             records: 0,
-        })
+        }
     }
 
     /// Partitions come in ascending order.

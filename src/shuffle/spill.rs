@@ -8,6 +8,8 @@ use std::thread;
 use anyhow::Result;
 
 use super::Shuffle;
+use super::layout::SLACK;
+use super::pages::Pages;
 use super::pieces::LEAST_READ;
 use super::run::{Block, Run, RunWriter};
 
@@ -25,7 +27,11 @@ fn take_resident(runs: &mut Vec<Run>) -> Vec<Run> {
 
 impl Shuffle {
     pub(super) fn run_writer(&self, buffer_bytes: usize) -> Result<RunWriter<'_>> {
-        RunWriter::new(&self.file, buffer_bytes, BLOCK_BYTES)
+        let len = buffer_bytes + SLACK;
+        // Fresh pages cost more than sorting what they hold. A spare that does not suit is freed,
+        // so that spares and runs together take no more than runs once did.
+        let spare = self.spare_pages.lock().unwrap().pop().filter(|spare| spare.suits(len));
+        Ok(RunWriter::new(&self.file, spare.map_or_else(|| Pages::new(len), Ok)?, BLOCK_BYTES))
     }
 
     /// The memory for the runs of one task that is at work.
@@ -47,7 +53,8 @@ impl Shuffle {
 
     pub(super) fn discard(&self, runs: Vec<Run>) {
         let freed = resident(&runs);
-        runs.into_iter().for_each(|run| run.release(&self.file));
+        let pages: Vec<_> = runs.into_iter().filter_map(|run| run.release(&self.file)).collect();
+        self.spare_pages.lock().unwrap().extend(pages.into_iter().filter(Pages::is_mapped));
         self.resident.fetch_sub(freed, Relaxed);
     }
 
@@ -138,7 +145,7 @@ impl Shuffle {
         let blocks = (self.limits.runs / 64 / size_of::<Block>()).max(4096);
         let largest = (self.limits.merge / 128).max(LEAST_READ);
         let block_bytes = (self.file.written() as usize / blocks).clamp(2 * BLOCK_BYTES, largest);
-        let mut merged = RunWriter::new(&self.file, WRITE_BYTES, block_bytes)?;
+        let mut merged = RunWriter::new(&self.file, Pages::new(WRITE_BYTES)?, block_bytes);
         for partition in super::partitions(&runs) {
             merged.start_partition(partition);
             let mut pieces = self.pieces(&runs, partition);

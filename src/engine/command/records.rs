@@ -3,13 +3,18 @@
 use std::io::Write;
 
 use anyhow::Result;
-use memchr::{memchr, memchr_iter, memmem};
+use memchr::{memchr, memmem};
 
-use crate::record::lines::{BLOCK_BYTES, count_lines, lines};
+use crate::record::lines::{BLOCK_BYTES, count_lines, is_line_end, line_end_len};
+use crate::record::simd::{self, Kernel, Lanes};
+use crate::shuffle::copy_short;
 use crate::step::streaming::{Cut, Feed};
 
 /// What a text reducer reads for the value of a record that has none.
 const NO_VALUE: &[u8] = b"(null)";
+
+/// Searched at a time, so that its marks stay in the first-level cache.
+const WINDOW: usize = 2 << 10;
 
 pub trait Emit {
     fn emit(&mut self, key: &[u8], value: &[u8]) -> Result<()>;
@@ -35,65 +40,136 @@ fn cut_lines(
     mut emit: impl FnMut(&[u8], &[u8]) -> Result<()>,
 ) -> Result<()> {
     let Some(Cut { separator, fields }) = cut else {
-        return each_line(text, |line| emit(line, NO_VALUE));
+        return each_line(text, b'\n', 1, |line, _| emit(line, NO_VALUE));
     };
     let finder = memmem::Finder::new(separator);
-    each_line(text, |line| {
-        let end = match separator[..] {
-            [byte] => memchr_iter(byte, line).nth(fields - 1),
-            _ => finder.find_iter(line).nth(fields - 1),
-        };
-        match end {
-            Some(end) => emit(&line[..end], &line[end + separator.len()..]),
-            None => emit(line, b""),
-        }
-    })
+    let byte = if let [byte] = separator[..] { byte } else { b'\n' };
+    each_line(
+        text,
+        byte,
+        *fields,
+        #[inline(always)]
+        |line, found| {
+            let end =
+                if separator.len() == 1 { found } else { finder.find_iter(line).nth(fields - 1) };
+            match end {
+                Some(end) => emit(&line[..end], &line[end + separator.len()..]),
+                None => emit(line, b""),
+            }
+        },
+    )
 }
 
-#[inline]
-fn each_line(text: &[u8], mut visit: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
-    if memchr(b'\r', text).is_some() {
-        return lines(text).try_for_each(visit);
-    }
-    let mut start = 0;
-    for end in memchr_iter(b'\n', text) {
-        visit(&text[start..end])?;
-        start = end + 1;
+/// Gives `visit` each line, and where in it the `nth` `separator` is. One pass finds both, since a
+/// search for each would cost more than sorting a short line does.
+#[inline(always)]
+fn each_line<E>(
+    text: &[u8],
+    separator: u8,
+    nth: usize,
+    mut visit: impl FnMut(&[u8], Option<usize>) -> Result<(), E>,
+) -> Result<(), E> {
+    let mut marks = [0; WINDOW + 64];
+    let (mut start, mut seen, mut found) = (0, 0, None);
+    for (base, window) in (0..).step_by(WINDOW).zip(text.chunks(WINDOW)) {
+        let count = simd::run(Marks { window, separator, marks: &mut marks });
+        for at in marks[..count].iter().map(|&mark| base + mark as usize) {
+            if !is_line_end(text[at]) {
+                seen += 1;
+                found = if seen == nth { Some(at - start) } else { found };
+            } else if at >= start {
+                visit(&text[start..at], found)?;
+                start = at + if text[at] == b'\n' { 1 } else { line_end_len(text, at) };
+                (seen, found) = (0, None);
+            }
+        }
     }
     Ok(())
+}
+
+/// Lists where a window's separators and line ends are, and counts them.
+struct Marks<'a> {
+    window: &'a [u8],
+    separator: u8,
+    marks: &'a mut [u32],
+}
+
+impl Kernel for Marks<'_> {
+    type Output = usize;
+
+    #[inline(always)]
+    fn run<L: Lanes>(self) -> usize {
+        let filler = if self.separator == b'a' { b'b' } else { b'a' };
+        let mut count = 0;
+        for base in (0..self.window.len()).step_by(64) {
+            let lanes: L = simd::load(self.window, base, filler);
+            let marks = lanes.equal(self.separator) | lanes.equal(b'\n') | lanes.equal(b'\r');
+            simd::list_bits::<4>(marks, self.marks, &mut count, |rest| {
+                base as u32 + rest.trailing_zeros()
+            });
+        }
+        count
+    }
 }
 
 /// Writes records as lines, a block at a time. Nothing is written on drop.
 pub struct Lines<'a, W> {
     out: W,
     layout: &'a Feed,
+    /// Grows up to a block, and its first `len` bytes are in use.
     buffer: Vec<u8>,
+    len: usize,
     count: u64,
 }
 
 impl<'a, W: Write> Lines<'a, W> {
     pub fn new(out: W, layout: &'a Feed) -> Self {
-        Self { out, layout, buffer: Vec::new(), count: 0 }
+        Self { out, layout, buffer: Vec::new(), len: 0, count: 0 }
     }
 
     /// Writes each of some whole lines as it is, but for its line end.
     pub fn copy(&mut self, text: &[u8]) -> Result<()> {
+        if memchr(b'\r', text).is_some() {
+            each_line(text, b'\n', 1, |line, _| self.line(line, b"", b""))?;
+            return self.drain();
+        }
         self.count += count_lines(text);
-        if memchr(b'\r', text).is_none() {
+        self.drain()?;
+        Ok(self.out.write_all(text)?)
+    }
+
+    #[inline(always)]
+    fn line(&mut self, key: &[u8], separator: &[u8], value: &[u8]) -> Result<()> {
+        self.count += 1;
+        let end = self.len + key.len() + separator.len() + value.len() + 1;
+        let Some(room) = self.buffer.get_mut(self.len..end) else {
+            return self.line_with_room([key, separator, value, b"\n"]);
+        };
+        let room = copy_short(room, key);
+        let room = copy_short(room, separator);
+        copy_short(room, value)[0] = b'\n';
+        self.len = end;
+        Ok(())
+    }
+
+    #[cold]
+    fn line_with_room(&mut self, pieces: [&[u8]; 4]) -> Result<()> {
+        let len: usize = pieces.iter().map(|piece| piece.len()).sum();
+        if self.len + len > BLOCK_BYTES {
             self.drain()?;
-            return Ok(self.out.write_all(text)?);
         }
-        for line in lines(text) {
-            self.buffer.extend_from_slice(line);
-            self.buffer.push(b'\n');
+        if len > BLOCK_BYTES {
+            return Ok(pieces.iter().try_for_each(|piece| self.out.write_all(piece))?);
         }
-        self.drain()
+        self.buffer.resize((8 * (self.len + len)).clamp(self.buffer.len(), BLOCK_BYTES), 0);
+        self.buffer[self.len..][..len].copy_from_slice(&pieces.concat());
+        self.len += len;
+        Ok(())
     }
 
     fn drain(&mut self) -> Result<()> {
-        self.out.write_all(&self.buffer)?;
-        self.buffer.clear();
-        Ok(())
+        let len = std::mem::take(&mut self.len);
+        Ok(self.out.write_all(&self.buffer[..len])?)
     }
 
     /// Returns the number of records.
@@ -104,31 +180,35 @@ impl<'a, W: Write> Lines<'a, W> {
 }
 
 impl<W: Write> Emit for Lines<'_, W> {
-    #[inline]
+    #[inline(always)]
     fn emit(&mut self, key: &[u8], value: &[u8]) -> Result<()> {
         match self.layout {
-            Feed::Key => self.buffer.extend_from_slice(key),
-            Feed::Value => self.buffer.extend_from_slice(value),
-            Feed::Both { separator } => {
-                self.buffer.extend_from_slice(key);
-                match separator[..] {
-                    [byte] => self.buffer.push(byte),
-                    _ => self.buffer.extend_from_slice(separator),
-                }
-                self.buffer.extend_from_slice(value);
-            }
+            Feed::Key => self.line(key, b"", b""),
+            Feed::Value => self.line(value, b"", b""),
+            Feed::Both { separator } => self.line(key, separator, value),
         }
-        self.buffer.push(b'\n');
-        self.count += 1;
-        if self.buffer.len() >= BLOCK_BYTES { self.drain() } else { Ok(()) }
     }
 
     fn emit_printed(&mut self, text: &[u8], cut: Option<&Cut>) -> Result<()> {
-        match (cut, self.layout) {
-            (None, Feed::Key) => self.copy(text),
-            _ => cut_lines(text, cut, |key, value| self.emit(key, value)),
+        let unchanged = match (cut, self.layout) {
+            (None, Feed::Key) => true,
+            (Some(cut), Feed::Both { separator }) => {
+                cut.separator == *separator && cuts_every_line(text, cut)
+            }
+            _ => false,
+        };
+        if unchanged {
+            self.copy(text)
+        } else {
+            cut_lines(text, cut, |key, value| self.emit(key, value))
         }
     }
+}
+
+/// Whether each line is known to have the separator at which it is cut.
+fn cuts_every_line(text: &[u8], cut: &Cut) -> bool {
+    let [separator] = cut.separator[..] else { return false };
+    each_line(text, separator, cut.fields, |_, found| found.map(drop).ok_or(())).is_ok()
 }
 
 /// Gives each record to two takers.

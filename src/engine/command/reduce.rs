@@ -189,14 +189,16 @@ struct Grouped<'a, 'records> {
 impl Sorted for Grouped<'_, '_> {
     #[inline(always)]
     fn next(&mut self) -> Result<Option<(&[u8], &[u8])>> {
-        let record = self.records.next()?;
-        if let Some((key, _)) = record
-            && (self.groups == 0 || key != self.key)
-        {
-            self.groups += 1;
-            self.key.clear();
-            self.key.extend_from_slice(key);
+        if !self.records.advance()? {
+            return Ok(None);
         }
-        Ok(record)
+        let (key, value) = self.records.current();
+        let mut repeats = self.records.repeats();
+        if self.records.is_encoded() {
+            repeats &= key == self.key;
+            key.clone_into(&mut self.key);
+        }
+        self.groups += u64::from(!repeats);
+        Ok(Some((key, value)))
     }
 }
