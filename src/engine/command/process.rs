@@ -22,6 +22,9 @@ use crate::record::lines::{BLOCK_BYTES, BlockReader};
 /// Hadoop's write buffer and a pipe hold this much, so leaving more unread always breaks the pipe.
 pub const MOST_UNREAD: u64 = (128 + 64) << 10;
 
+const SHORTEST_PAUSE: Duration = Duration::from_micros(50);
+const LONGEST_PAUSE: Duration = Duration::from_millis(4);
+
 #[derive(Debug)]
 pub enum End {
     NotStarted(io::Error),
@@ -53,6 +56,7 @@ pub fn run(
 ) -> Result<Ended> {
     let ((input, pipe), (stdout, child_out)) = (large_pipe()?, large_pipe()?);
     let (stderr, child_err) = io::pipe()?;
+    rustix::io::ioctl_fionbio(&pipe, true)?;
     command.stdin(input.try_clone()?).stdout(child_out).stderr(child_err).process_group(0);
     let started = cleanup::guard(move || {
         let child = command.spawn()?;
@@ -79,7 +83,7 @@ pub fn run(
     let mut process = Watched::new(Pid::from_child(&child), pipes, fed, watch, log);
     thread::scope(|scope| {
         let feeder = scope.spawn(move || {
-            let result = feed(&mut Stdin { pipe, fed });
+            let result = feed(&mut Stdin { pipe, fed, pause: SHORTEST_PAUSE, written: 0 });
             fed.done.store(true, Relaxed);
             result
         });
@@ -127,6 +131,25 @@ fn large_pipe() -> io::Result<(PipeReader, PipeWriter)> {
 pub struct Stdin<'a> {
     pipe: PipeWriter,
     fed: &'a Fed,
+    pause: Duration,
+    /// Since the last pause.
+    written: u64,
+}
+
+impl Stdin<'_> {
+    /// Waits until the child has read about a quarter of the full pipe. A blocking write would have
+    /// it wake us for every page that it reads.
+    fn wait_for_room(&mut self) -> io::Result<()> {
+        let full = rustix::io::ioctl_fionread(&self.pipe)?;
+        let pause = if std::mem::take(&mut self.written) < full / 4 {
+            self.pause * 2
+        } else {
+            self.pause / 2
+        };
+        self.pause = pause.clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
+        thread::sleep(self.pause);
+        Ok(())
+    }
 }
 
 impl Write for Stdin<'_> {
@@ -134,7 +157,13 @@ impl Write for Stdin<'_> {
         if self.fed.refused.load(Relaxed) {
             return Err(io::Error::other("the command has stopped reading"));
         }
-        let count = self.pipe.write(&bytes[..bytes.len().min(256 << 10)])?;
+        let count = loop {
+            match self.pipe.write(&bytes[..bytes.len().min(256 << 10)]) {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => self.wait_for_room()?,
+                count => break count?,
+            }
+        };
+        self.written += count as u64;
         self.fed.bytes.fetch_add(count as u64, Relaxed);
         self.fed.lines.fetch_add(line_feeds(&bytes[..count]), Relaxed);
         Ok(count)
