@@ -20,6 +20,6 @@ pub mod place;
 pub mod replay;
 pub mod row;
 pub mod show;
-mod simd;
+pub mod simd;
 pub mod split;
 pub mod words;
