@@ -3,5 +3,6 @@
 mod engine;
 mod exec;
 mod generate;
+mod jobs;
 mod kit;
 mod streaming;
