@@ -12,6 +12,7 @@ mod record;
 mod shapes;
 mod shuffle;
 mod step;
+mod submit;
 mod task;
 
 use std::process::ExitCode;

@@ -6,3 +6,4 @@ mod generate;
 mod jobs;
 mod kit;
 mod streaming;
+mod submit;

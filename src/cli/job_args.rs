@@ -3,17 +3,15 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::{ArgMatches, Args, Command};
 
 use crate::engine::{self, Naming};
 use crate::jobs::chain::{self, MOST_REDUCERS, Stage};
 use crate::jobs::options::{Opt, Options};
-use crate::jobs::{Heads, Job};
-use crate::record::lines::BlockReader;
+use crate::jobs::{Heads, Job, head_of};
 use crate::record::place::Place;
 use crate::step::{Input, Subfolders};
-use crate::task::scan::check_block;
 
 #[derive(Args)]
 pub struct JobArgs {
@@ -81,16 +79,9 @@ pub struct LocalHeads<'a>(pub &'a Input);
 impl Heads for LocalHeads<'_> {
     fn head(&mut self, input: Option<usize>) -> Result<Vec<u8>> {
         let files = engine::list(&self.0.rereadable(), Naming::Shell)?;
-        let mut buffer = Vec::new();
         for file in files.iter().filter(|file| input.is_none_or(|input| input == file.input)) {
-            let place = Place::top(file.input, file.name());
-            let block = BlockReader::new(file.open()?).read(&mut buffer);
-            let block = block.with_context(|| format!("cannot read {place}"))?;
-            check_block(block, &place)?;
-            if !crate::record::index::lines_from(block, 0)
-                .all(|(_, line)| line.trim_ascii().is_empty())
-            {
-                return Ok(block.to_vec());
+            if let Some(head) = head_of(file.open()?, &Place::top(file.input, file.name()))? {
+                return Ok(head);
             }
         }
         Ok(Vec::new())

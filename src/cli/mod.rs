@@ -12,6 +12,7 @@ mod manuals;
 mod run;
 mod sample;
 mod streaming;
+mod submit;
 mod summary;
 mod table;
 
@@ -37,6 +38,7 @@ enum Command {
     Run(run::Args),
     Streaming(streaming::Args),
     Exec(exec::Args),
+    Submit(submit::Args),
     Sample(sample::Args),
     Gen(generate::Args),
     /// Lists the jobs, with what each reads and writes
@@ -52,7 +54,7 @@ enum Command {
 }
 
 /// The commands that take a job's options.
-const JOB_COMMANDS: [&str; 2] = ["run", "sample"];
+const JOB_COMMANDS: [&str; 3] = ["run", "submit", "sample"];
 
 pub fn main(name: &str, jobs: &[&Job]) -> ExitCode {
     exit::finish(name, dispatch(name, jobs))
@@ -70,6 +72,7 @@ fn dispatch(name: &str, jobs: &[&Job]) -> Result<ExitCode> {
         Command::Run(args) => run::run(&args, &catalog),
         Command::Streaming(args) => Ok(streaming::run(&args, &crate::hadoop::local)),
         Command::Exec(args) => exec::run(args),
+        Command::Submit(args) => submit::run(args, &catalog),
         Command::Sample(args) => sample::run(&args, &catalog),
         Command::Gen(args) => generate::run(args),
         Command::List => list::run(jobs),

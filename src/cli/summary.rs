@@ -60,6 +60,6 @@ fn group<'a>(tally: &'a Tally, wanted: &'a str) -> impl Iterator<Item = (Shown<'
     counters.map(|(_, name, amount)| (Shown(name.as_bytes()), amount))
 }
 
-fn counted(count: u64, noun: &str) -> String {
+pub fn counted(count: u64, noun: &str) -> String {
     format!("{} {noun}{}", HumanCount(count), if count == 1 { "" } else { "s" })
 }

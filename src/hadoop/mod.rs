@@ -15,4 +15,4 @@ mod types;
 pub use arguments::{Arguments, OutOfOrder, comma_list};
 pub use job::Job;
 pub use old_names::RENAMED;
-pub use paths::{GLOB_CHARACTERS, Locate, NotOnCluster, local};
+pub use paths::{GLOB_CHARACTERS, Locate, NotOnCluster, literal_glob, local};

@@ -16,6 +16,16 @@ use crate::step::Shipped;
 /// What makes a path a glob, or a list of them.
 pub const GLOB_CHARACTERS: &[u8] = br"*?[]{}\,";
 
+/// The glob that matches just `path`.
+pub fn literal_glob(path: &Path) -> PathBuf {
+    let mut glob = Vec::new();
+    for byte in path.as_os_str().as_bytes() {
+        glob.extend(GLOB_CHARACTERS.contains(byte).then_some(b'\\'));
+        glob.push(*byte);
+    }
+    OsStr::from_bytes(&glob).into()
+}
+
 /// Finds a cluster path, as typed, on this machine.
 pub type Locate<'a> = &'a dyn Fn(&OsStr) -> Result<PathBuf>;
 

@@ -30,6 +30,7 @@ pub static CLICK_JOIN: Job = Job {
     writes: "user, ad, time; by device",
     passes: "a key of the device, then the user or the click",
     options: &[COLUMNS.repeated(), DATE_FORMAT, ZONE, SKIP_BAD],
+    judges_counters: true,
     ..Job::usual(plan_join)
 };
 

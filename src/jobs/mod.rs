@@ -13,10 +13,15 @@ pub mod table;
 mod weblog;
 mod wordcount;
 
+use std::io::Read;
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
+use crate::record::index::lines_from;
+use crate::record::lines::BlockReader;
+use crate::record::place::Place;
+use crate::task::scan::check_block;
 use crate::task::wire::Protocol;
 pub use ad::{AD_CTR, AD_PV, AD_PV_SORT};
 pub use age_score::AGE_SCORE;
@@ -65,6 +70,8 @@ pub struct Job {
     pub(crate) options: &'static [Opt],
     /// It reads any table, and so runs alone rather than in a chain.
     pub(crate) is_general: bool,
+    /// Its `Program::verify` can fail, so a cluster's output waits for the counters.
+    pub(crate) judges_counters: bool,
     /// Its inputs, if its options name them.
     pub(crate) inputs: fn(&Options) -> Result<Vec<PathBuf>>,
     /// Decides what must be decided once for all tasks, and adds it to the options.
@@ -85,6 +92,15 @@ pub trait Heads {
     }
 }
 
+/// The first lines of a file, unless they are all blank.
+pub fn head_of(file: impl Read, place: &Place) -> Result<Option<Vec<u8>>> {
+    let mut buffer = Vec::new();
+    let block = BlockReader::new(file).read(&mut buffer);
+    let block = block.with_context(|| format!("cannot read {place}"))?;
+    check_block(block, place)?;
+    Ok(lines_from(block, 0).any(|(_, line)| !line.trim_ascii().is_empty()).then(|| block.to_vec()))
+}
+
 impl Job {
     /// What most jobs have, to be completed with `..Job::usual(plan)`.
     pub(crate) const fn usual(plan: fn(&Options) -> Result<Plan>) -> Self {
@@ -97,6 +113,7 @@ impl Job {
             protocol: Protocol::Escaped,
             options: &[options::SKIP_BAD],
             is_general: false,
+            judges_counters: false,
             inputs: |_| Ok(Vec::new()),
             settle: |_, _| Ok(()),
             plan,

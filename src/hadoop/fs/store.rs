@@ -8,7 +8,7 @@ use std::{fmt, fs, io};
 use anyhow::{Context, Result, bail, ensure};
 
 use super::Misuse;
-use crate::hadoop::{GLOB_CHARACTERS, paths};
+use crate::hadoop::{literal_glob, paths};
 use crate::record::show::Shown;
 
 pub struct Store {
@@ -162,15 +162,8 @@ impl Store {
 
     /// `pattern`, with the root's own characters made literal.
     fn glob(&self, pattern: &Path) -> PathBuf {
-        let mut root = Vec::new();
-        for &byte in self.root.as_os_str().as_bytes() {
-            if GLOB_CHARACTERS.contains(&byte) {
-                root.push(b'\\');
-            }
-            root.push(byte);
-        }
         let below = pattern.strip_prefix(&self.root).unwrap_or(pattern);
-        Path::new(OsStr::from_bytes(&root)).components().chain(below.components()).collect()
+        literal_glob(&self.root).components().chain(below.components()).collect()
     }
 }
 

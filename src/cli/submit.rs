@@ -1,0 +1,132 @@
+//! `mr-sim submit`: built-in jobs on real Hadoop.
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::job_args::{Catalog, JobArgs, LocalHeads};
+use super::summary;
+use crate::engine::command::FRAMEWORK;
+use crate::jobs::chain::MOST_REDUCERS;
+use crate::record::show::Shown;
+use crate::submit::{self, ClusterHeads, Finished, Request, Script, Verbosity};
+use crate::task::Usage;
+
+/// Runs built-in jobs on Hadoop
+///
+/// The input and output paths are the cluster's. Files that job options name, such as --geo, are on
+/// this machine, and are shipped with the executables. `hadoop` is sought on the PATH, and then in
+/// $HADOOP_HOME/bin.
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  mr-sim submit flow,flow_sort -i /logs/traffic -o ranked --reducers 20"
+)]
+#[command(mut_arg("input", |input| input.help("Files, folders or globs on the cluster")))]
+pub struct Args {
+    #[command(flatten)]
+    job: JobArgs,
+
+    /// A new folder for the part files
+    #[arg(short, long, value_name = "DIR")]
+    output: PathBuf,
+
+    /// A Hadoop property for every job, such as mapreduce.job.queuename=etl
+    #[arg(short = 'D', value_name = "NAME=VALUE")]
+    settings: Vec<OsString>,
+
+    /// Ship the executables in this folder [default: those beside this program]
+    #[arg(long, value_name = "DIR")]
+    bin_dir: Option<PathBuf>,
+
+    /// The Streaming jar [default: the one that came with `hadoop`]
+    #[arg(long, value_name = "FILE")]
+    jar: Option<PathBuf>,
+
+    /// Print the commands, and run nothing; Hadoop need not be installed
+    #[arg(long)]
+    dry_run: bool,
+
+    /// Show each command and all that Hadoop prints
+    #[arg(short, long)]
+    verbose: bool,
+
+    /// Show only warnings and errors
+    #[arg(short, long, conflicts_with = "verbose")]
+    quiet: bool,
+}
+
+pub fn run(args: Args, catalog: &Catalog<'_>) -> Result<ExitCode> {
+    let Args { job, output, settings, bin_dir, jar, dry_run, verbose, quiet } = args;
+    let (mut stages, input) = job.chain(catalog)?;
+    if input.paths.iter().any(|path| path.as_os_str() == "-") {
+        bail!(Usage("Hadoop cannot read stdin; copy it there with `hadoop fs -put - PATH`".into()));
+    }
+    let reducers = reducers(job.reducers, &settings)?;
+    let hadoop = submit::program("hadoop");
+    for stage in &mut stages {
+        match &hadoop {
+            Some(hadoop) => stage.settle(&mut ClusterHeads { hadoop, input: &input })?,
+            None if dry_run => stage
+                .settle(&mut LocalHeads(&input))
+                .context("with no Hadoop here, the job's options are settled from local files")?,
+            None => bail!(
+                "`hadoop` is neither on the PATH nor in $HADOOP_HOME/bin; --dry-run shows the commands"
+            ),
+        }
+    }
+    let jar = jar.or_else(submit::streaming_jar);
+    if jar.is_none() {
+        ensure!(dry_run, NO_JAR);
+        eprintln!("note: {NO_JAR}");
+    }
+    let (hadoop, jar) =
+        (hadoop.unwrap_or("hadoop".into()), jar.unwrap_or("hadoop-streaming.jar".into()));
+    let script =
+        Script::new(&Request { stages, input, output, reducers, settings, bin_dir, hadoop, jar })?;
+    script.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
+    if dry_run {
+        script.lines().try_for_each(|line| writeln!(io::stdout(), "{line}"))?;
+    } else if quiet {
+        script.run(Verbosity::Quiet, |_| {})?;
+    } else {
+        script.run(if verbose { Verbosity::Everything } else { Verbosity::Progress }, report)?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+const NO_JAR: &str = "cannot find hadoop-streaming.jar; name it with --jar";
+
+/// The count may also come as a property, but boundaries and parts must be planned with it.
+fn reducers(mut count: Option<u32>, settings: &[OsString]) -> Result<Option<u32>> {
+    for setting in settings {
+        let text = setting.to_string_lossy();
+        let refuse = |why: &str| Usage(format!("-D {}: {why}", Shown(text.as_bytes())));
+        let (name, value) = text.split_once('=').ok_or_else(|| refuse("write it as NAME=VALUE"))?;
+        if matches!(name, "mapreduce.job.reduces" | "mapred.reduce.tasks") {
+            let number = value.trim().parse().ok().filter(|n| (1..=MOST_REDUCERS).contains(n));
+            let number =
+                number.ok_or_else(|| refuse(&format!("use 1 to {MOST_REDUCERS} reducers")))?;
+            ensure!(
+                *count.get_or_insert(number) == number,
+                refuse("another reducer count is also given")
+            );
+        } else if submit::changes_protocol(name) {
+            bail!(refuse("the jobs' keys and rows need Streaming's usual separators and order"));
+        }
+    }
+    Ok(count)
+}
+
+fn report(Finished { name, elapsed, tally }: Finished<'_>) {
+    let counts = [("Map input records", "line", "in"), ("Reduce output records", "row", "out")];
+    let counts = counts.map(|(counter, noun, way)| {
+        let count = tally.counters.get(FRAMEWORK)?.get(counter)?;
+        Some(format!("{} {way}, ", summary::counted(count.unsigned_abs(), noun)))
+    });
+    let counts: String = counts.into_iter().flatten().collect();
+    eprintln!("{name}: {counts}done in {:.1} s", elapsed.as_secs_f64());
+    summary::remarks(tally).lines().for_each(|line| eprintln!("  {line}"));
+}

@@ -1,0 +1,76 @@
+//! Reads what Hadoop's client prints about a job.
+
+use std::collections::VecDeque;
+
+use crate::task::Tally;
+
+/// How many of the last lines are kept to explain a failure.
+const TAIL: usize = 20;
+
+#[derive(Default)]
+pub struct Log {
+    /// As `job_1700000000000_0001`, from when the job exists.
+    pub job: Option<String>,
+    pub has_ended: bool,
+    pub has_succeeded: bool,
+    pub tally: Tally,
+    /// What our executables printed, which reaches us only from the local runner.
+    pub messages: Vec<String>,
+    /// The last lines, without those of stack traces and counters.
+    pub tail: VecDeque<String>,
+    /// The heading of any counters that follow.
+    group: String,
+    /// Indented lines that follow belong to a message.
+    is_in_message: bool,
+}
+
+impl Log {
+    /// Takes a line, and returns the part of it that tells how the job is going.
+    pub fn read<'l>(&mut self, line: &'l str, programs: &[String]) -> Option<&'l str> {
+        let text = line.trim();
+        self.is_in_message =
+            is_message(line, programs) || self.is_in_message && line.starts_with("  ");
+        if self.is_in_message {
+            if self.messages.len() < TAIL && !self.messages.iter().any(|seen| seen == line) {
+                self.messages.push(line.into());
+            }
+            return None;
+        }
+        if text.is_empty() || text.starts_with("at ") || text.starts_with("... ") {
+            return None;
+        }
+        if line.starts_with('\t') {
+            match text.rsplit_once('=').and_then(|(name, n)| Some((name, n.parse().ok()?))) {
+                Some((name, amount)) => {
+                    // The local runner also prints each task's counters, before the totals.
+                    self.tally
+                        .counters
+                        .entry(self.group.clone())
+                        .or_default()
+                        .insert(name.into(), amount);
+                }
+                None => self.group = text.into(),
+            }
+            return None;
+        }
+        if self.tail.len() == TAIL {
+            self.tail.pop_front();
+        }
+        self.tail.push_back(line.into());
+        if let Some((_, job)) =
+            text.split_once("Submitting tokens for job: ").or(text.split_once("Running job: "))
+        {
+            self.job = Some(job.into());
+        }
+        let (_, news) = line.split_once("mapreduce.Job: ")?;
+        self.has_succeeded |= news.contains("completed successfully");
+        self.has_ended |= self.has_succeeded || news.contains("failed with state");
+        let openings = ["Running job", "The url", " map ", "Task Id"];
+        openings.iter().any(|opening| news.starts_with(opening)).then(|| news.trim())
+    }
+}
+
+/// Whether one of `programs` printed this line.
+fn is_message(line: &str, programs: &[String]) -> bool {
+    line.split_once(": ").is_some_and(|(name, _)| programs.iter().any(|program| program == name))
+}
