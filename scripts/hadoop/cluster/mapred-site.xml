@@ -6,7 +6,7 @@
   <property><name>mapreduce.jobhistory.address</name><value>localhost:10020</value></property>
   <property><name>yarn.app.mapreduce.am.resource.mb</name><value>1024</value></property>
   <!-- The archive of classes serves only a class path that starts with Hadoop's jars. -->
-  <property><name>container.jvm</name><value>$HADOOP_OPTS -XX:-BytecodeVerificationRemote -Djava.net.preferIPv4Stack=true -cp $CLUSTER_CLASSPATH:$CLASSPATH</value></property>
+  <property><name>container.jvm</name><value>$HADOOP_OPTS -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote -Djava.net.preferIPv4Stack=true -cp $CLUSTER_CLASSPATH:$CLASSPATH</value></property>
   <property><name>yarn.app.mapreduce.am.admin-command-opts</name><value>${container.jvm}</value></property>
   <property><name>yarn.app.mapreduce.am.command-opts</name><value>-Xmx512m</value></property>
   <property><name>mapreduce.admin.map.child.java.opts</name><value>${container.jvm}</value></property>
