@@ -142,6 +142,24 @@ fn silence_times_out_but_reading_and_reporting_do_not() {
     run(2000, "slow").exits(0);
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_descendant_in_a_group_of_its_own_is_ended_with_the_command() {
+    let scratch = small();
+    script(&scratch, "m", "timeout 600 sh -c 'echo $$ $PPID >>pids; exec sleep 600'; true");
+    let command = format!("mr-sim streaming -D mapreduce.task.timeout=1500 {JOB} -mapper m");
+    scratch.sh(&command).exits(1).says(&["timed out"]);
+    assert_all_end(&scratch);
+}
+
+#[test]
+fn a_command_may_leave_its_stdin_non_blocking() {
+    let scratch = Scratch::new();
+    let mapper = r#"-mapper 'python3 -c "import os; os.set_blocking(0, False)"'"#;
+    let input = "-input <(echo a; sleep 1; echo b) -output out";
+    scratch.sh(&format!("mr-sim streaming {input} {mapper}")).exits(0).says(&["input records=2"]);
+}
+
 #[test]
 fn a_full_disk_fails_the_job_and_leaves_nothing() {
     let scratch = large();
@@ -149,6 +167,7 @@ fn a_full_disk_fails_the_job_and_leaves_nothing() {
         (format!("{JOB} -mapper cat -reducer cat"), "out/part-00000"),
         (format!("{JOB} -mapper cat -reducer NONE"), "out/part-00000"),
         (format!("--memory 16M {JOB} -mapper 'cat - in/a in/a in/a in/a in/a'"), "scratch file"),
+        (format!("--keep in/_kept {JOB} -mapper cat"), "_kept/map-00000.output"),
         (format!("-files in/a#big {JOB} -mapper cat"), "cannot ship in/a"),
     ] {
         let command = format!("mkdir -p tmp; ulimit -f 1000; mr-sim streaming --tmp tmp {job}");

@@ -1,6 +1,7 @@
 //! Ways to look inside a job: saving each stage's data, and running one task by itself.
 
 use std::fs::{self, File};
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -39,11 +40,27 @@ impl Inspect {
     }
 
     /// A file for the task's `input` or `output`, if they are being kept.
-    pub(super) fn file(&self, task: Task, stage: &str) -> Result<Option<File>> {
-        let create = |folder: &PathBuf| {
-            let path = folder.join(format!("{task}.{stage}"));
-            File::create_new(&path).with_context(|| format!("cannot write {}", Shown::path(&path)))
-        };
-        self.keep.as_ref().map(create).transpose()
+    pub(super) fn file(&self, task: Task, stage: &str) -> Result<Option<Kept>> {
+        let Some(folder) = &self.keep else { return Ok(None) };
+        let path = folder.join(format!("{task}.{stage}"));
+        let failure = format!("cannot write {}", Shown::path(&path));
+        Ok(Some(Kept { file: File::create_new(path).context(failure.clone())?, failure }))
+    }
+}
+
+/// A file whose errors name it.
+pub(super) struct Kept {
+    file: File,
+    failure: String,
+}
+
+impl Write for Kept {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let named = |error| io::Error::other(format!("{}: {error}", self.failure));
+        self.file.write(bytes).map_err(named)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }

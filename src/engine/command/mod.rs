@@ -5,6 +5,7 @@ mod aggregate;
 mod classes;
 mod environment;
 mod failure;
+mod family;
 mod folders;
 mod inspect;
 mod launcher;

@@ -11,9 +11,11 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::io::ioctl_fionbio;
+use rustix::process::Pid;
 use wait4::{ResUse, Wait4};
 
+use super::family;
 use super::log::Log;
 use super::watch::{Fed, Pipes, Watch, Watched};
 use crate::engine::cleanup;
@@ -60,9 +62,8 @@ pub fn run(
     command.stdin(input.try_clone()?).stdout(child_out).stderr(child_err).process_group(0);
     let started = cleanup::guard(move || {
         let child = command.spawn()?;
-        let group = Pid::from_child(&child);
-        // The group is gone already if the child left nothing behind.
-        Ok((child, move || _ = kill_process_group(group, Signal::KILL)))
+        let id = Pid::from_child(&child);
+        Ok((child, move || family::kill(id)))
     });
     let (mut child, guard) = match started {
         Ok(started) => started,
@@ -180,6 +181,8 @@ fn line_feeds(text: &[u8]) -> u64 {
 
 /// Reads the input that the child left, in bytes and lines, and stops the feeder past the limit.
 fn take_back(mut input: &PipeReader, fed: &Fed) -> io::Result<(u64, u64)> {
+    // The child shared this end, and may have made it non-blocking, as Node.js does.
+    ioctl_fionbio(input, false)?;
     let (mut bytes, mut lines) = (0, 0);
     let mut buffer = [0; 16 << 10];
     loop {

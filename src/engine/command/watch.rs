@@ -2,13 +2,14 @@
 
 use std::io::{self, PipeReader, Read};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{fs, thread};
 
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::{Errno, ioctl_fionread};
-use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
+use rustix::process::Pid;
 
+use super::family::{has_exited, processor_ticks};
 use super::log::Log;
 use super::process::End;
 
@@ -163,9 +164,7 @@ impl<'a, 'log> Watched<'a, 'log> {
 
     fn is_over(&mut self, closed: bool) -> io::Result<bool> {
         self.checked = Instant::now();
-        let flags = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
-        let exited = waitid(WaitId::Pid(self.id), flags)?.is_some();
-        if exited && (closed || self.has_lingered()) {
+        if has_exited(self.id) && (closed || self.has_lingered()) {
             return Ok(true);
         }
         let waiting = ioctl_fionread(self.pipes.input)?;
@@ -205,15 +204,4 @@ impl<'a, 'log> Watched<'a, 'log> {
         let unread = self.pipes.stdout.as_ref().is_some_and(|pipe| ioctl_fionread(pipe) != Ok(0));
         !(std::mem::take(&mut self.printed) || computed || unread)
     }
-}
-
-/// The processor time of a group's processes, in hundredths of a second; 0 without `/proc`.
-fn processor_ticks(group: Pid) -> u64 {
-    let ticks = |entry: fs::DirEntry| {
-        let stat = fs::read_to_string(entry.path().join("stat")).ok()?;
-        let fields: Vec<_> = stat.rsplit_once(')')?.1.split_whitespace().collect();
-        let number = |index: usize| fields.get(index)?.parse::<u64>().ok();
-        (number(2)? == group.as_raw_pid() as u64).then_some(number(11)? + number(12)?)
-    };
-    fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(ticks).sum()
 }
