@@ -52,21 +52,18 @@ impl Folders {
         for (index, file) in all.iter().enumerate() {
             let source = Shown::path(&file.source);
             let is_bundled = bundled.contains(&file.name);
-            match caller.join(&file.name).canonicalize() {
-                Ok(present) if file.source.canonicalize().is_ok_and(|it| it == present) => {
-                    if !file.unpack {
-                        continue;
-                    }
-                }
-                Ok(_) if !is_bundled => {
-                    remark(format!(
-                        "tasks see ./{} and not the shipped {source}, as on Hadoop's local runner; \
-                         a cluster would use the shipped one",
-                        Shown::path(file.name.as_ref())
-                    ));
-                    continue;
-                }
-                _ => {}
+            let present = caller.join(&file.name).canonicalize().ok();
+            let is_present = present.is_some() && present == file.source.canonicalize().ok();
+            if is_present && !file.unpack {
+                continue;
+            }
+            if present.is_some() && !is_present && !is_bundled {
+                remark(format!(
+                    "tasks see ./{} and not the shipped {source}, as on Hadoop's local runner; \
+                     a cluster would use the shipped one",
+                    Shown::path(file.name.as_ref())
+                ));
+                continue;
             }
             shipped.insert(file.name.clone(), store(file, index, is_bundled, &scratch)?);
         }
