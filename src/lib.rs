@@ -9,6 +9,7 @@ mod geo;
 mod hadoop;
 mod jobs;
 mod record;
+mod report;
 mod shapes;
 mod shuffle;
 mod step;

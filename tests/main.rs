@@ -5,5 +5,6 @@ mod exec;
 mod generate;
 mod jobs;
 mod kit;
+mod report;
 mod streaming;
 mod submit;

@@ -16,7 +16,8 @@ use crate::task::{Mapper, Program, Setup, Sorted, Tally};
 /// A job with no columns writes whole JSON lines already.
 pub fn apply(plan: &mut Planned) {
     if let (Work::InProcess(work), [_, ..]) = (&mut plan.step.work, &plan.columns[..]) {
-        let mut columns = plan.columns.clone();
+        // Its rows have no cells any more.
+        let mut columns = std::mem::take(&mut plan.columns);
         // A join may have one name on both sides, and a reader would keep only one of the values.
         for at in 1..columns.len() {
             while columns[..at].iter().any(|earlier| earlier.name == columns[at].name) {

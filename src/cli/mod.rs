@@ -9,6 +9,7 @@ mod job_args;
 mod json_rows;
 mod list;
 mod manuals;
+mod report;
 mod run;
 mod sample;
 mod streaming;

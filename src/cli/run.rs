@@ -11,10 +11,12 @@ use tempfile::NamedTempFile;
 
 use super::engine::RunEngineArgs;
 use super::job_args::{Catalog, JobArgs, LocalHeads};
+use super::report::ReportArgs;
 use super::{json_rows, summary, table};
 use crate::engine::{self, InputFile, Naming, Spool, cleanup};
 use crate::jobs::chain::{Planned, Stage};
-use crate::step::{Input, Output};
+use crate::report::{Report, follow};
+use crate::step::{Input, Output, Step};
 use crate::task::Usage;
 
 /// Runs built-in jobs on this machine
@@ -39,6 +41,9 @@ pub struct Args {
 
     #[command(flatten)]
     engine: RunEngineArgs,
+
+    #[command(flatten)]
+    report: ReportArgs,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -49,6 +54,10 @@ enum Format {
 }
 
 pub fn run(args: &Args, catalog: &Catalog<'_>) -> Result<ExitCode> {
+    args.report.around(|report| run_chain(args, catalog, report))
+}
+
+fn run_chain(args: &Args, catalog: &Catalog<'_>, report: Option<&mut Report>) -> Result<ExitCode> {
     let format = match (args.format, &args.output) {
         (Some(Format::Table), Some(_)) => {
             bail!(Usage("--format table is for stdout, not -o".into()))
@@ -75,7 +84,8 @@ pub fn run(args: &Args, catalog: &Catalog<'_>) -> Result<ExitCode> {
         check_output(folder, &input, &plans, &options)?;
     }
 
-    let mut runner = Runner { args: &args.engine, options, rows: None, summaries: String::new() };
+    let mut runner =
+        Runner { args: &args.engine, options, report, rows: None, summaries: String::new() };
     let mut plan = plans.remove(last);
     plans.iter().try_for_each(|plan| runner.run(plan))?;
     let mut boundaries = None;
@@ -122,6 +132,7 @@ fn check_output(
 struct Runner<'a> {
     args: &'a RunEngineArgs,
     options: engine::Options,
+    report: Option<&'a mut Report>,
     /// Those of the last step, unless it wrote a folder.
     rows: Option<Arc<Spool>>,
     summaries: String,
@@ -129,8 +140,13 @@ struct Runner<'a> {
 
 impl Runner<'_> {
     fn run(&mut self, plan: &Planned) -> Result<()> {
-        let mut outcome = self.args.common.run(&plan.step, &self.options, self.rows.take());
-        outcome.tally.notes.extend((plan.remark)(&outcome.tally));
+        let run = |step: &Step, options: &engine::Options| {
+            let mut outcome = self.args.common.run(step, options, self.rows.take());
+            outcome.tally.notes.extend((plan.remark)(&outcome.tally));
+            outcome
+        };
+        let outcome =
+            follow(self.report.as_deref_mut(), &plan.step, &self.options, Some(plan), run);
         let summary = summary::summary(&plan.step.name, &outcome);
         self.rows = outcome.result?.map(Arc::new);
         self.summaries += &summary;

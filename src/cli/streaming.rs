@@ -11,11 +11,13 @@ use anyhow::{Error, Result, ensure};
 
 use super::engine::EngineArgs;
 use super::exit::is_closed_pipe;
+use super::report::ReportArgs;
 use super::summary::summary;
 use crate::engine::command::{FRAMEWORK, Failure, Inspect, Task};
 use crate::engine::{Options, Refused};
 use crate::hadoop::{Arguments, Job, Locate, NotOnCluster};
 use crate::record::show::{Shown, shell_words};
+use crate::report::{Report, follow};
 use crate::task::Tally;
 
 const HADOOP_HELP: &str = "\
@@ -64,12 +66,16 @@ pub struct Args {
 
     #[command(flatten)]
     pub engine: EngineArgs,
+
+    #[command(flatten)]
+    pub report: ReportArgs,
 }
 
 /// Runs the job, explains any failure, and returns Hadoop's exit status. `locate` finds each
 /// cluster path on this machine.
 pub fn run(args: &Args, locate: Locate) -> ExitCode {
-    let Some(error) = run_job(args, locate).err().filter(|error| !is_closed_pipe(error)) else {
+    let result = args.report.around(|report| run_job(args, locate, report));
+    let Some(error) = result.err().filter(|error| !is_closed_pipe(error)) else {
         return ExitCode::SUCCESS;
     };
     tell(&format!("mr-sim: {error:#}\n"));
@@ -80,7 +86,7 @@ pub fn run(args: &Args, locate: Locate) -> ExitCode {
     })
 }
 
-fn run_job(args: &Args, locate: Locate) -> Result<()> {
+fn run_job(args: &Args, locate: Locate, report: Option<&mut Report>) -> Result<()> {
     let arguments = Arguments::parse(&args.words)?;
     if arguments.has("help") || arguments.has("info") {
         return Ok(writeln!(io::stdout(), "{HADOOP_HELP}")?);
@@ -96,7 +102,9 @@ fn run_job(args: &Args, locate: Locate) -> Result<()> {
         tell(&format!("note: {} only reaches the commands' environment\n", Shown(name.as_bytes())));
     }
     let inspect = Inspect { keep: args.keep.clone(), replay: args.replay, rehearsal: None };
-    let mut outcome = args.engine.run(&step, &Options { inspect, ..args.engine.options() }, None);
+    let options = Options { inspect, ..args.engine.options() };
+    let mut outcome =
+        follow(report, &step, &options, None, |step, options| args.engine.run(step, options, None));
     let notes = std::mem::take(&mut outcome.tally.notes);
     notes.iter().for_each(|note| tell(&format!("note: {note}\n")));
     if let Err(error) = outcome.result {

@@ -184,7 +184,11 @@ fn a_chain_that_spills_its_runs_and_its_rows_gives_the_same_rows() {
     let options = Options { threads: Some(2), memory: Some(LEAST_MEMORY), ..Options::default() };
     let first = run(&step(&Arc::default(), vec![input], None, 3), &options, None);
     assert!(first.bytes_spilled > 0);
-    let second = run(&step(&Arc::default(), Vec::new(), None, 2), &options, first.result.unwrap());
+    let second = run(
+        &step(&Arc::default(), Vec::new(), None, 2),
+        &options,
+        first.result.unwrap().map(Arc::new),
+    );
     let mut rows = Vec::new();
     second.result.unwrap().unwrap().copy_to(&mut rows).unwrap();
     assert!(rows == text(&model(&model(&lines, 3).concat(), 2).concat()));

@@ -12,7 +12,7 @@ use crate::record::columns::{Column, Layout, Order};
 use crate::record::date::Dates;
 use crate::record::field::{Field, append_some};
 use crate::record::header::Header;
-use crate::record::key::Texts;
+use crate::record::key::{self, Texts};
 use crate::record::number::{is_digits, whole};
 use crate::record::row::{Row, filled};
 use crate::record::show::Shown;
@@ -46,7 +46,7 @@ pub static AD_PV: Job = Job {
         });
         let log = Views { layout: options.layout(AD_LOG, [TYPE, DATE])?, events };
         let plan = Plan::new(options, Logs::new(log), fold);
-        Ok(plan.columns(&["date", "#views"]).days(&["date"], "views"))
+        Ok(plan.columns(&["date", "#views"]).days("date", "views"))
     })
 };
 
@@ -86,7 +86,10 @@ pub static AD_CTR: Job = Job {
         });
         let log = Clicks { layout, events: Events::new(options)? };
         let plan = Plan::new(options, Logs::new(log), fold);
-        Ok(plan.columns(&["date", "area", "#views", "#clicks", "rate"]).days(&["date"], "views"))
+        Ok(plan
+            .columns(&["date", "area", "#views", "#clicks", "rate"])
+            .days("date", "views")
+            .show_key(day_and_area))
     })
 };
 
@@ -286,4 +289,9 @@ impl Cell for Rate {
         let [tens, ones] = [hundredths / 10, hundredths].map(|digits| b'0' + (digits % 10) as u8);
         out.extend_from_slice(&[b'.', tens, ones, b'%']);
     }
+}
+
+fn day_and_area(key: &[u8]) -> Vec<u8> {
+    let (day, area) = key.split_at("YYYYMMDD".len().min(key.len()));
+    [day, b"\t", &key::texts(area)].concat()
 }

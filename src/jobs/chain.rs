@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 
 use super::options::{BOUNDARIES, Opt, Options, Role};
-use super::{Chart, Heading, Heads, Job};
+use super::{Chart, Heading, Heads, Job, ShowKey};
 use crate::record::show::Shown;
 use crate::shapes::route::Route;
 use crate::step::{InProcess, Input, Output, Shipped, Step, Work};
@@ -31,6 +31,8 @@ pub struct Planned {
     pub step: Step,
     pub columns: Vec<Heading>,
     pub chart: Option<Chart>,
+    /// A job that only orders rows has no groups.
+    pub show_key: Option<ShowKey>,
     pub remark: fn(&Tally) -> Option<String>,
 }
 
@@ -87,9 +89,11 @@ impl Stage {
         if let Some(objection) = plan.route.objection(reducers) {
             bail!(Usage(format!("{}: {objection}", self.job.name)));
         }
-        let (columns, chart, remark) = (std::mem::take(&mut plan.columns), plan.chart, plan.remark);
+        let (columns, chart, remark) =
+            (std::mem::take(&mut plan.columns), plan.chart.take(), plan.remark);
+        let show_key = (!self.job.is_ranged()).then_some(plan.show_key);
         let step = self.step_of(plan.into_program(), &self.options, input, output, reducers);
-        Ok(Planned { step, columns, chart, remark })
+        Ok(Planned { step, columns, chart, show_key, remark })
     }
 
     /// Whether `sampling_step` must run first, and its one part be given to `with_boundaries`.

@@ -30,7 +30,7 @@ pub use flow::{FLOW, FLOW_SORT};
 pub use flow_province::FLOW_PROVINCE;
 pub use movie_top::MOVIE_TOP;
 use options::{Opt, Options};
-pub use plan::{Chart, Heading, Plan};
+pub use plan::{Chart, Heading, Plan, ShowKey};
 pub use table::{GROUP, JOIN, ORDER, TOP};
 pub use weblog::{LOG_CLEAN, LOG_COUNT, LOG_TOP};
 pub use wordcount::WORDCOUNT;

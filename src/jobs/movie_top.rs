@@ -11,7 +11,7 @@ use crate::record::decimal::Decimal;
 use crate::record::field::Field;
 use crate::record::header::Header;
 use crate::record::json::{self, Objects};
-use crate::record::key::Key;
+use crate::record::key::{self, Key};
 use crate::record::number::{self, is_digits};
 use crate::record::row::{COLONS, COMMA, Row, SEMICOLON, SPACES, filled};
 use crate::shapes::best::{Best, GroupLen};
@@ -44,7 +44,7 @@ fn plan(options: &Options) -> Result<Plan> {
         dates: options.dates()?,
     };
     let plan = Plan::new(options, Logs::new(ratings), Best { count: options.top(&BEST)? });
-    Ok(plan.columns(&["uid", "movie", "#rate", "#timeStamp"]))
+    Ok(plan.columns(&["uid", "movie", "#rate", "#timeStamp"]).show_key(id_of))
 }
 
 #[derive(Clone)]
@@ -133,4 +133,15 @@ fn numeric_id(key: &mut Key<'_>, id: Field<'_>) {
         let value = &id[id.iter().take_while(|&&digit| digit == b'0').count()..];
         key.number(value.len() as u64, false).raw(value).text(id);
     }
+}
+
+/// Undoes `numeric_id`.
+fn id_of(group: &[u8]) -> Vec<u8> {
+    let shown = key::texts(group);
+    let id = match key::take_number(&shown).filter(|_| !shown.starts_with(b"~")) {
+        Some((_, [value @ .., b'~'])) => value,
+        Some((digits, both)) => both.get(digits as usize..).unwrap_or(both),
+        None => shown.strip_prefix(b"~").unwrap_or(&shown),
+    };
+    id.to_vec()
 }

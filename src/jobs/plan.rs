@@ -7,14 +7,12 @@ use anyhow::{Context, Result};
 
 use super::Job;
 use super::options::{BOUNDARIES, Options, SKIP_BAD};
-use crate::record::cells::Cell;
-use crate::record::key::{self, Texts};
+use crate::record::key;
 use crate::record::show::Shown;
 use crate::shapes::route::{Route, Routed};
 use crate::shapes::sample::{Sampling, read_boundaries};
 use crate::shapes::{Shape, Shaped};
 use crate::task::scan::Source;
-use crate::task::wire::Protocol;
 use crate::task::{Program, Tally};
 
 pub struct Plan {
@@ -23,9 +21,13 @@ pub struct Plan {
     /// The names of a row's cells. A shorter row lacks the first ones.
     pub columns: Vec<Heading>,
     pub chart: Option<Chart>,
+    pub show_key: ShowKey,
     /// What to tell the user of a whole run's counters.
     pub remark: fn(&Tally) -> Option<String>,
 }
+
+/// Turns the key of a group back into the tab-separated cells that a person would know it by.
+pub type ShowKey = fn(&[u8]) -> Vec<u8>;
 
 #[derive(Clone, Debug)]
 pub struct Heading {
@@ -42,11 +44,11 @@ impl Heading {
 }
 
 /// How to draw a job's rows, by the names of their columns.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Chart {
     /// Those that a row has make its label.
-    pub label: &'static [&'static str],
-    pub value: &'static str,
+    pub label: Vec<String>,
+    pub value: String,
     /// The labels are days, so the rows keep their order instead of being ranked.
     pub by_day: bool,
 }
@@ -54,7 +56,14 @@ pub struct Chart {
 impl Plan {
     pub fn new<S: Shape>(options: &Options, source: impl Source<S::Value>, shape: S) -> Self {
         let program = Box::new(Shaped { source, shape, skip_bad: options.has(&SKIP_BAD) });
-        Self { program, route: Route::Hash, columns: Vec::new(), chart: None, remark: |_| None }
+        Self {
+            program,
+            route: Route::Hash,
+            columns: Vec::new(),
+            chart: None,
+            show_key: key::texts,
+            remark: |_| None,
+        }
     }
 
     /// A `#` before a name marks a column of numbers.
@@ -66,17 +75,25 @@ impl Plan {
         Self { columns: names.iter().map(heading).collect(), ..self }
     }
 
-    pub fn bars(self, label: &'static [&'static str], value: &'static str) -> Self {
-        Self { chart: Some(Chart { label, value, by_day: false }), ..self }
+    pub fn bars(self, label: &[&str], value: &str) -> Self {
+        let label = label.iter().map(|&name| name.into()).collect();
+        Self { chart: Some(Chart { label, value: value.into(), by_day: false }), ..self }
     }
 
-    pub fn days(self, label: &'static [&'static str], value: &'static str) -> Self {
-        Self { chart: Some(Chart { label, value, by_day: true }), ..self }
+    pub fn days(self, day: &str, value: &str) -> Self {
+        let chart = Chart { label: vec![day.into()], value: value.into(), by_day: true };
+        Self { chart: Some(chart), ..self }
+    }
+
+    /// For keys that are not made of texts alone.
+    pub fn show_key(self, show_key: ShowKey) -> Self {
+        Self { show_key, ..self }
     }
 
     /// Keys start with the number of their part.
     pub fn parts(self, count: usize) -> Self {
         Self { route: Route::Parts(count as u32), ..self }
+            .show_key(|key| key::texts(key::take_number(key).map_or(key, |(_, rest)| rest)))
     }
 
     pub fn into_program(self) -> Arc<dyn Program> {
@@ -96,17 +113,6 @@ impl Job {
             plan.route = Route::Ranges(boundaries(options)?);
         }
         Ok(plan)
-    }
-
-    /// A shuffled key as a person would know it: its row, or else its texts.
-    pub(crate) fn show_key(&self, key: &[u8]) -> Vec<u8> {
-        let mut shown = Vec::new();
-        match key::cut_at_mark(key) {
-            _ if self.protocol == Protocol::Plain => key.write(&mut shown),
-            Some((_, row)) if self.is_ranged() => row.write(&mut shown),
-            _ => Texts(key::group(key)).write(&mut shown),
-        }
-        shown
     }
 }
 

@@ -23,7 +23,7 @@ pub static WORDCOUNT: Job = Job {
 
 fn plan(options: &Options) -> Result<Plan> {
     let plan = Plan::new(options, Words, Fold::new(plain_row::<Sums<1>>));
-    Ok(plan.columns(&["word", "#count"]).bars(&["word"], "count"))
+    Ok(plan.columns(&["word", "#count"]).bars(&["word"], "count").show_key(<[u8]>::to_vec))
 }
 
 #[derive(Clone)]

@@ -137,6 +137,12 @@ pub fn take_number(key: &[u8]) -> Option<(u64, &[u8])> {
 /// The ascending texts at the start of a key, as the cells that they were made from.
 pub struct Texts<'a>(pub &'a [u8]);
 
+pub fn texts(key: &[u8]) -> Vec<u8> {
+    let mut cells = Vec::new();
+    Texts(key).write(&mut cells);
+    cells
+}
+
 impl Cell for Texts<'_> {
     #[inline]
     fn write(self, out: &mut Vec<u8>) {

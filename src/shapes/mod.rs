@@ -18,7 +18,7 @@ use crate::record::show::Shown;
 use crate::task::emit::{Batch, Emit};
 use crate::task::rows::Rows;
 use crate::task::scan::{Parse, Scan, Source};
-use crate::task::{Collect, Mapper, Program, Setup, Sorted, Tally};
+use crate::task::{Collect, Mapper, Program, Setup, Sorted, Tally, Watcher};
 
 /// What becomes of a job's records between its parser and its rows. See `Program` for the methods
 /// that both have.
@@ -73,6 +73,7 @@ impl<P: Source<S::Value>, S: Shape> Program for Shaped<P, S> {
             parser: self.source.parser(),
             holder: self.shape.holder(setup.memory),
             batch: Batch::default(),
+            watcher: None,
             skip_bad: self.skip_bad,
         }))
     }
@@ -102,13 +103,19 @@ struct ShapedMapper<'a, V> {
     parser: Box<dyn Parse<V> + 'a>,
     holder: Box<dyn Hold<V>>,
     batch: Batch<V>,
+    watcher: Option<Watcher>,
     skip_bad: bool,
 }
 
 impl<V: Send> Mapper for ShapedMapper<'_, V> {
     fn map(&mut self, block: Block<'_>, out: &mut dyn Collect, tally: &mut Tally) -> Result<()> {
         let mut scan = Scan::new(block, tally, self.skip_bad)?;
-        let mut take = |batch: &Batch<V>| self.holder.take(batch, out);
+        let mut take = |batch: &Batch<V>| {
+            if let Some(watcher) = &mut self.watcher {
+                watcher(&mut batch.iter().map(|(key, _)| key.bytes()));
+            }
+            self.holder.take(batch, out);
+        };
         let mut emit = Emit::new(std::mem::take(&mut self.batch), &mut take);
         self.parser.parse(&mut scan, &mut emit)?;
         self.batch = emit.finish();
@@ -118,6 +125,10 @@ impl<V: Send> Mapper for ShapedMapper<'_, V> {
     fn finish(mut self: Box<Self>, out: &mut dyn Collect) -> Result<()> {
         self.holder.flush(out);
         Ok(())
+    }
+
+    fn watch(&mut self, watcher: Watcher) {
+        self.watcher = Some(watcher);
     }
 }
 

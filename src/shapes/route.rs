@@ -7,7 +7,7 @@ use anyhow::Result;
 use crate::record::key;
 use crate::record::place::Block;
 use crate::shuffle::partition::{DEFAULT_SEED, hash, reducer_of};
-use crate::task::{Collect, Mapper, Program, Setup, Sorted, Tally};
+use crate::task::{Collect, Mapper, Program, Setup, Sorted, Tally, Watcher};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Route {
@@ -87,6 +87,10 @@ impl Mapper for RoutedMapper<'_> {
 
     fn finish(self: Box<Self>, out: &mut dyn Collect) -> Result<()> {
         self.mapper.finish(&mut Router { routed: self.routed, reducers: self.reducers, out })
+    }
+
+    fn watch(&mut self, watcher: Watcher) {
+        self.mapper.watch(watcher);
     }
 }
 

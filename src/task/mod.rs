@@ -53,7 +53,13 @@ pub trait Mapper: Send {
     fn map(&mut self, block: Block<'_>, out: &mut dyn Collect, tally: &mut Tally) -> Result<()>;
 
     fn finish(self: Box<Self>, out: &mut dyn Collect) -> Result<()>;
+
+    /// Asks it to show `watcher` the key of every record, before any is folded or pruned.
+    fn watch(&mut self, _watcher: Watcher) {}
 }
+
+/// Takes keys a batch at a time.
+pub type Watcher = Box<dyn FnMut(&mut dyn Iterator<Item = &[u8]>) + Send>;
 
 /// Receives a mapper's records. One that fails keeps the error for its owner, who asks after
 /// each block, so that the loop over records has no error path.

@@ -119,10 +119,13 @@ fn plan(options: &Options) -> Result<Plan> {
         shape.results.push((function, slot));
         columns.push(heading);
     }
-    Ok(Plan {
-        columns,
-        ..Plan::new(options, Table::new(layout, &conditions(options)?, job)?, shape)
-    })
+    let names: Vec<_> = columns.iter().map(|column| column.name.as_str()).collect();
+    let (label, results) = names.split_at(job.by.len());
+    let mut plan = Plan::new(options, Table::new(layout, &conditions(options)?, job)?, shape);
+    if let ([_, ..], [value, ..]) = (label, results) {
+        plan = plan.bars(label, value);
+    }
+    Ok(Plan { columns, ..plan })
 }
 
 #[derive(Clone)]
