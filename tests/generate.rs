@@ -87,3 +87,35 @@ fn a_closed_pipe_ends_it_quietly_and_a_full_disk_does_not() {
         scratch.sh("mr-sim gen flow --rows 1 > /dev/full").exits(1).says(&["No space"]);
     }
 }
+
+#[test]
+fn every_job_reads_the_sample_that_has_its_name() {
+    let scratch = Scratch::new();
+    let jobs = scratch.sh("mr-sim list | grep -oE '^[a-z_]+'").exits(0).text();
+    assert_eq!(jobs.lines().count(), mrkit::built_in::ALL.len(), "{jobs}");
+    scratch.sh("mr-sim gen users --rows 60 > users").exits(0);
+    for job in jobs.lines() {
+        let options = match job {
+            "group" => "-i in --by region --agg sum:amount",
+            "top" | "order" => "-i in --rank amount:num",
+            "join" => "--left in --right users --on user_id=id",
+            _ => "-i in",
+        };
+        let ran =
+            scratch.sh(&format!("mr-sim gen {job} --rows 300 > in; mr-sim run {job} {options}"));
+        assert!(!ran.exits(0).stdout.is_empty(), "{job}");
+    }
+}
+
+#[test]
+fn the_address_table_places_most_visitors_of_the_raw_logs() {
+    for kind in ["nginx", "apache"] {
+        let script = format!(
+            "mr-sim gen geo --rows 500 > geo; mr-sim gen {kind} --rows 500 > log
+            mr-sim run log_clean -i log --geo geo | cut -f2"
+        );
+        let cities = Scratch::new().sh(&script).exits(0).text();
+        let known = cities.lines().filter(|city| city.ends_with('市')).count();
+        assert!((300..450).contains(&known), "{kind}: {known}");
+    }
+}

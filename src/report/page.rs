@@ -65,8 +65,12 @@ fn step(ran: &Ran) -> Markup {
         div.cards {
             @if let Some(chart) = rows.and_then(chart) { (chart) }
             @if let Some(hot) = &ran.hot_keys { (hot_keys(hot, &ran.step)) }
-            @if !ran.tasks.is_empty() { (card("timeline", "Tasks", "", timeline(&ran.tasks, ran.elapsed))) }
-            @if !ran.reducer_records.is_empty() { (reducers(&ran.reducer_records)) }
+            @if !ran.tasks.is_empty() {
+                div.pair {
+                    (card("timeline", "Tasks", "", timeline(&ran.tasks, ran.elapsed)))
+                    @if !ran.reducer_records.is_empty() { (reducers(&ran.reducer_records)) }
+                }
+            }
             @if let Some(rows) = rows { (first_rows(rows, ran.rows_out)) }
             (counters(&ran.tally))
             (skipped(&ran.tally))
