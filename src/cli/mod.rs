@@ -24,6 +24,7 @@ use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::jobs::Job;
+use crate::task::wire::Upstream;
 use job_args::{Catalog, with_job_options};
 
 /// Runs, checks and submits Hadoop Streaming jobs.
@@ -58,7 +59,11 @@ enum Command {
 const JOB_COMMANDS: [&str; 3] = ["run", "submit", "sample"];
 
 pub fn main(name: &str, jobs: &[&Job]) -> ExitCode {
-    exit::finish(name, dispatch(name, jobs))
+    let result = dispatch(name, jobs);
+    if let Some(Upstream(culprit)) = result.as_ref().err().and_then(|error| error.downcast_ref()) {
+        exit::mark(culprit);
+    }
+    exit::finish(name, result)
 }
 
 fn dispatch(name: &str, jobs: &[&Job]) -> Result<ExitCode> {

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use bstr::ByteSlice;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 
 use super::arguments::Arguments;
 use super::paths::{Locate, Paths};
@@ -137,7 +138,7 @@ fn work(
         output_codec: classes::output_codec(arguments, properties)?,
         bundled: paths.bundled.iter().map(|file| file.name.clone()).collect(),
         environment: environment(arguments)?,
-        properties: properties.all().clone(),
+        properties: properties.all().clone().into_iter().chain(commands(arguments)).collect(),
         timeout: positive("mapreduce.task.timeout", 600_000)?.map(Duration::from_millis),
         exit_status_counts: properties.flag("stream.non.zero.exit.is.failure", true),
         reporter_prefix: properties
@@ -167,6 +168,17 @@ fn work(
         }
     }
     Ok(job)
+}
+
+/// Hadoop tells every task the job's commands, encoded as in a web form.
+fn commands(arguments: &Arguments) -> impl Iterator<Item = (String, String)> {
+    const ENCODED: &AsciiSet =
+        &NON_ALPHANUMERIC.remove(b' ').remove(b'*').remove(b'-').remove(b'.').remove(b'_');
+    let roles = [("mapper", "map"), ("combiner", "combine"), ("reducer", "reduce")];
+    roles.into_iter().filter_map(|(role, side)| {
+        let command = percent_encode(arguments.first(role)?.as_encoded_bytes(), ENCODED);
+        Some((format!("stream.{side}.streamprocessor"), command.to_string().replace(' ', "+")))
+    })
 }
 
 fn pipes(side: &str, arguments: &Arguments, properties: &Properties) -> Result<Pipes> {

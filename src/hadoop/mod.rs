@@ -12,7 +12,7 @@ mod remarks;
 mod tests;
 mod types;
 
-pub use arguments::{Arguments, OutOfOrder, comma_list};
+pub use arguments::{Arguments, OutOfOrder, comma_list, command_words};
 pub use job::Job;
 pub use old_names::RENAMED;
 pub use paths::{GLOB_CHARACTERS, Locate, NotOnCluster, literal_glob, local};

@@ -134,7 +134,9 @@ impl Days {
     fn new(options: &Options) -> Result<Self> {
         let dates = options.dates()?;
         let read = |day| Dates::default().read("it", day).or_else(|_| dates.read("it", day));
-        let only = options.bytes(&DAY).map(read).transpose().map_err(|bad| DAY.refuse(bad))?;
+        let refuse =
+            |bad| DAY.refuse(format_args!("{bad}; write it as 2017-12-28, or `yesterday`"));
+        let only = options.bytes(&DAY).map(read).transpose().map_err(refuse)?;
         Ok(Self { only: only.map(|stamp| stamp.date), dates })
     }
 
@@ -256,6 +258,8 @@ struct DailyViews {
 impl Format for DailyViews {
     type Value = ();
     const COLUMNS: &[&Column] = &[DATE, VIEWS];
+    const WIDTH_HINT: Option<&str> =
+        Some("ad_pv_sort reads the rows of ad_pv; for a log, run ad_pv,ad_pv_sort");
 
     fn order_under(&self, _: &Header) -> Order {
         self.layout.order.clone()

@@ -72,7 +72,10 @@ const SWAPPED: &str = "if the owners' lines have the device first, pass --column
 
 fn zone(options: &Options) -> Result<Option<TimeZone>> {
     let find = |name| jiff::fmt::temporal::DateTimeParser::new().parse_time_zone(name);
-    options.bytes(&ZONE).map(find).transpose().map_err(|error| ZONE.refuse(error))
+    let refuse = |name| {
+        ZONE.refuse(format_args!("`{}` is not a zone such as Asia/Shanghai or +08:00", Shown(name)))
+    };
+    options.bytes(&ZONE).map(|name| find(name).map_err(|_| refuse(name))).transpose()
 }
 
 fn plan_join(options: &Options) -> Result<Plan> {
@@ -168,9 +171,10 @@ struct Owner;
 
 const MATCHED: &str = "clicks with an owner";
 const UNMATCHED: &str = "clicks on an unknown device";
+const IDLE: &str = "owners with no click";
 
 impl Pairing for Owner {
-    const COUNTERS: [&str; 3] = [MATCHED, UNMATCHED, "owners with no click"];
+    const COUNTERS: [&str; 3] = [MATCHED, UNMATCHED, IDLE];
 
     fn admits(&self, device: Texts<'_>, earlier: &[u8], user: &[u8]) -> Result<bool> {
         if earlier != user {
@@ -197,9 +201,13 @@ impl Pairing for Owner {
 
     fn verify(&self, tally: &Tally) -> Result<()> {
         let unmatched = tally.get(Tally::JOB, UNMATCHED);
+        let why = match tally.get(Tally::JOB, IDLE) {
+            0 => "the input has no owners (user, device) at all; ",
+            _ => "",
+        };
         ensure!(
             unmatched == 0 || tally.get(Tally::JOB, MATCHED) > 0,
-            "not one of the {unmatched} clicks is on a device with an owner; {SWAPPED}"
+            "not one of the {unmatched} clicks is on a device with an owner; {why}{SWAPPED}"
         );
         Ok(())
     }
@@ -217,6 +225,8 @@ impl Format for JoinedClicks {
     type Value = GroupLen;
     const COLUMNS: &[&Column] = &[USER, AD, TIME];
     const VERBATIM_WIDTHS: &[usize] = &[3];
+    const WIDTH_HINT: Option<&str> =
+        Some("click_top reads the rows of click_join; for logs, run click_join,click_top");
 
     fn order_under(&self, _: &Header) -> Order {
         self.layout.order.clone()

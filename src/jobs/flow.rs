@@ -182,7 +182,7 @@ impl<V, E: Fn(Field<'_>, Traffic, &mut Emit<'_, V>) + Send> Format for Log<V, E>
         let traffic = Traffic::new(whole("up", up)?, whole("down", down)?)
             .ok_or_else(|| BadRecord::new("overflow: up + down does not fit in 64 bits"))?;
         if let Some(total) = total
-            && whole("total", total)? != traffic.total()
+            && whole("total", total).map_err(|bad| bad.hint(OTHER_LAYOUT))? != traffic.total()
         {
             return Err(BadRecord::cell("total", "is not up + down", &total).hint(OTHER_LAYOUT));
         }
@@ -203,10 +203,22 @@ fn check_raw_line(row: Row<'_>) -> Result<(), BadRecord> {
     }
     // Two lines of six fields fuse into eleven, which pass every other test.
     let is_number = |place| is_digits(row.field(place));
-    if row.len() == 11 && !is_number(7) && !row.field(7).is_empty() && (3..7).all(is_number) {
+    if row.len() == 11 && !is_number(7) && !row.field(7).is_empty() && (3..7).all(is_number)
+        || row.field(0).len() > LONGEST_TIME && ends_as_a_record(&row.field(0))
+    {
         return Err(BadRecord::new("two records are on one line").hint(FUSED_HINT));
     }
     Ok(())
+}
+
+/// Of a time in milliseconds.
+const LONGEST_TIME: usize = 13;
+
+/// A line with another separator hides in the first field of the line that it is fused to.
+#[cold]
+fn ends_as_a_record(field: &[u8]) -> bool {
+    let pieces = field.rsplit(|byte| b" ,;".contains(byte)).filter(|piece| !piece.is_empty());
+    pieces.take(3).filter(|piece| piece.iter().all(u8::is_ascii_digit)).count() == 3
 }
 
 #[inline(always)]

@@ -82,6 +82,10 @@ impl Format for Ratings {
                 &self.dates,
                 out,
             )
+            .map_err(|bad| match row.fields().any(|cell| cell.is_empty()) {
+                true => bad.hint("a JSON line needs the keys uid, movie, rate and timeStamp"),
+                false => bad,
+            })
         })
     }
 }

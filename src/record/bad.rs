@@ -15,7 +15,7 @@ pub struct BadRecord(Box<Fault>);
 struct Fault {
     cause: String,
     detail: Option<String>,
-    hint: Option<String>,
+    hints: Vec<String>,
     kind: Kind,
 }
 
@@ -33,7 +33,7 @@ impl BadRecord {
     #[cold]
     pub fn new(cause: impl Display) -> Self {
         let cause = cause.to_string();
-        Self(Box::new(Fault { cause, detail: None, hint: None, kind: Kind::Content }))
+        Self(Box::new(Fault { cause, detail: None, hints: Vec::new(), kind: Kind::Content }))
     }
 
     /// A column whose text has a problem, such as "is not a date".
@@ -59,7 +59,7 @@ impl BadRecord {
     }
 
     pub(crate) fn hint(mut self, hint: impl Display) -> Self {
-        self.0.hint = Some(hint.to_string());
+        self.0.hints.push(hint.to_string());
         self
     }
 
@@ -76,8 +76,8 @@ impl BadRecord {
         &self.0.cause
     }
 
-    pub(crate) fn advice(&self) -> Option<&str> {
-        self.0.hint.as_deref()
+    pub(crate) fn advice(&self) -> &[String] {
+        &self.0.hints
     }
 }
 

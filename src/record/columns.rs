@@ -132,7 +132,7 @@ impl<const N: usize> Layout<N> {
 pub fn wrong_width(found: usize, orders: &[&Order]) -> BadRecord {
     let expected = orders.iter().map(|order| format!("{} ({})", order.len(), spelled(order)));
     let bad = BadRecord::width(found, expected.collect::<Vec<_>>().join(" or "));
-    if orders.iter().any(|order| found >= 2 * order.len() - 1) {
+    if orders.iter().any(|a| orders.iter().any(|b| found + 1 == a.len() + b.len())) {
         bad.hint(FUSED_HINT)
     } else {
         bad.hint("a field may be missing or empty; another layout needs --columns")

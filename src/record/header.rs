@@ -62,9 +62,13 @@ impl Header {
                 shown[at] = column;
             }
         }
-        Err(BadRecord::new("the header shows another column order than the one in use")
+        let bad = BadRecord::new("the header shows another column order than the one in use")
             .detail(spelled(in_use))
             .hint(format_args!("pass --columns {}", spelled(&shown)))
-            .of_kind(Kind::Fatal))
+            .of_kind(Kind::Fatal);
+        Err(match in_use.iter().flatten().find(|&&column| !shown.contains(&Some(column))) {
+            Some(lost) => bad.hint(format_args!("no heading is known as `{}`", lost.name)),
+            None => bad,
+        })
     }
 }

@@ -14,6 +14,13 @@ pub fn is_object(line: &[u8]) -> bool {
     matches!(rest.trim_ascii_start(), [] | [b'"' | b'}', ..])
 }
 
+pub const ARRAY_HINT: &str = "this is a JSON array; write one object a line, as `jq -c '.[]'` does";
+
+/// Whether `line` starts as a JSON array of objects does.
+pub fn is_array(line: &[u8]) -> bool {
+    line.trim_ascii().strip_prefix(b"[").is_some_and(|rest| rest.is_empty() || is_object(rest))
+}
+
 /// Turns objects into rows with a cell for each of some keys. A missing key or `null` gives an
 /// empty cell, and a nested value its JSON text.
 #[derive(Clone)]

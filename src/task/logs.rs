@@ -10,6 +10,7 @@ use crate::record::columns::{Column, Order};
 use crate::record::field::Field;
 use crate::record::header::{Header, TITLE_LINES};
 use crate::record::index::{Dialect, Index, Visitor, lines_from};
+use crate::record::json;
 use crate::record::row::{COLONS, COMMA, Row, SEMICOLON, SPACES, TAB};
 use crate::record::split::{self, Splitter};
 
@@ -26,6 +27,9 @@ pub trait Format: Send {
 
     /// Tab-separated lines of these widths are another job's rows, in which quotes are text.
     const VERBATIM_WIDTHS: &[usize] = &[];
+
+    /// For a job that reads another's rows, what to tell someone who gave it other lines.
+    const WIDTH_HINT: Option<&str> = None;
 
     /// The order in which the rows under `header` would be read.
     fn order_under(&self, header: &Header) -> Order;
@@ -120,7 +124,18 @@ impl<F: Format> Lines<F> {
                 likeliest = Some((likelihood, bad));
             }
         }
-        let (_, bad) = likeliest.expect("every line has a separator to try");
+        let (_, mut bad) = likeliest.expect("every line has a separator to try");
+        // Cut into fields, JSON shows no number, and so could pass for a header.
+        if json::is_array(&line) {
+            return Line::Other(bad.hint(json::ARRAY_HINT), None);
+        } else if json::is_object(&line) {
+            return Line::Other(
+                bad.hint("this job reads no JSON; group, top, order and join do"),
+                None,
+            );
+        } else if let Some(hint) = F::WIDTH_HINT.filter(|_| bad.kind() == Kind::Width) {
+            bad = bad.hint(hint);
+        }
         Line::Other(bad, self.header(&line, separators))
     }
 

@@ -70,13 +70,14 @@ impl<'a> Scan<'a> {
         let place = self.block.place_of(offset);
         let mut message = format!("{place}: {bad}\n    {}", Shown(line));
         let may_be_fused = !is_fatal && *place.file == *Path::new(STDIN);
-        let hints = [
-            not_text(line).map(|what| format!("this looks like {what}")),
-            bad.advice().map(str::to_owned),
-            (may_be_fused && bad.advice() != Some(FUSED_HINT)).then(|| FUSED_HINT.to_owned()),
-            (!is_fatal).then(|| "--skip-bad counts bad records and goes on".to_owned()),
-        ];
-        for hint in hints.into_iter().flatten() {
+        let mut hints: Vec<_> =
+            not_text(line).iter().map(|it| format!("this looks like {it}")).collect();
+        hints.extend_from_slice(bad.advice());
+        if may_be_fused && !hints.iter().any(|hint| hint == FUSED_HINT) {
+            hints.push(FUSED_HINT.to_owned());
+        }
+        hints.extend((!is_fatal).then(|| "--skip-bad counts bad records and goes on".to_owned()));
+        for hint in hints {
             write!(message, "\n  hint: {hint}")?;
         }
         Err(anyhow!(message))

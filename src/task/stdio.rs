@@ -33,6 +33,8 @@ pub struct Task {
     /// The URI of the split's file.
     pub file: Option<OsString>,
     pub split_start: u64,
+    /// The job's `-mapper`, encoded as in a web form.
+    pub mapper: Option<OsString>,
 }
 
 impl Task {
@@ -46,6 +48,7 @@ impl Task {
             is_map: is_map.is_some_and(|value| value == "true"),
             file: property(&["mapreduce_map_input_file", "map_input_file"]),
             split_start: number(&["mapreduce_map_input_start", "map_input_start"]).unwrap_or(0),
+            mapper: property(&["stream_map_streamprocessor"]),
         })
     }
 

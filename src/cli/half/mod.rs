@@ -6,7 +6,7 @@ mod reduce;
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
@@ -22,7 +22,7 @@ use crate::jobs::Job;
 use crate::jobs::chain::SAMPLE;
 use crate::jobs::options::{Opt, Options};
 use crate::task::stdio::Task;
-use crate::task::wire::{FAILED, Protocol, Upstream};
+use crate::task::wire::{Protocol, Upstream};
 use crate::task::{Program, Tally};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -54,15 +54,13 @@ struct Call<'a> {
 impl Half {
     pub fn main(self, job: &Job) -> ExitCode {
         let (name, task) = (self.name(job), Task::current());
-        let is_in_pipe = task.is_none() && !io::stdout().is_terminal();
+        let is_in_pipe = task.is_none();
         let result = self.call(job, &name, task);
         if let Err(error) = &result
             && is_in_pipe
             && error.downcast_ref::<clap::Error>().is_none_or(clap::Error::use_stderr)
         {
-            let culprit = error.downcast_ref::<Upstream>().map_or(&name, |upstream| &upstream.0);
-            // If this cannot be written, nobody is reading.
-            let _ = io::stdout().write_all(&[FAILED, culprit.as_bytes(), b"\n"].concat());
+            exit::mark(error.downcast_ref::<Upstream>().map_or(&name, |upstream| &upstream.0));
         }
         exit::finish(&name, result.map(|()| ExitCode::SUCCESS))
     }
@@ -72,7 +70,8 @@ impl Half {
     }
 
     fn call(self, job: &Job, name: &str, task: Option<Task>) -> Result<()> {
-        let matches = self.command(job).try_get_matches_from(arguments())?;
+        let matches =
+            self.command(job).try_get_matches_from(plain_words(std::env::args_os().collect()))?;
         let options = Options::from_matches(known_options(job), &matches);
         let call = Call { job, name, options, args: HalfArgs::from_arg_matches(&matches)?, task };
         call.args.engine.use_tmp();
@@ -121,8 +120,7 @@ fn known_options(job: &Job) -> impl Iterator<Item = &'static Opt> + use<> {
 
 /// Hadoop cuts commands at every space and quote, so after `--encoded` the arguments come
 /// percent-encoded.
-fn arguments() -> Vec<OsString> {
-    let mut arguments: Vec<_> = std::env::args_os().collect();
+fn plain_words(mut arguments: Vec<OsString>) -> Vec<OsString> {
     if arguments.get(1).is_some_and(|first| first == "--encoded") {
         arguments.remove(1);
         for argument in &mut arguments[1..] {
@@ -156,7 +154,7 @@ impl Call<'_> {
         if !self.args.engine.quiet {
             for line in summary::remarks(tally).lines() {
                 // The rows are out, so a closed stderr fails nothing.
-                let _ = writeln!(io::stderr(), "{}: {line}", self.name);
+                let _ = io::stderr().write_all(format!("{}: {line}\n", self.name).as_bytes());
             }
         }
     }

@@ -53,37 +53,19 @@ impl Relay {
     /// Call this only after all the input has been read.
     fn program(&self) -> Result<&dyn Program> {
         let make = || {
-            let options = self.agreed()?;
+            let told = self.told.lock().unwrap();
+            let mut mappers =
+                told.iter().map(|line| self.parse(line)).collect::<Result<Vec<_>>>()?;
+            if mappers.is_empty() {
+                mappers.push(Options::default());
+            }
+            let options = agreed(&self.job, &self.own, &mappers)?;
             program(self.job.plan(&options)?, &options)
         };
         match self.program.get_or_init(|| make().map_err(|error| format!("{error:#}"))) {
             Ok(program) => Ok(&**program),
             Err(message) => Err(anyhow!(message.clone())),
         }
-    }
-
-    fn agreed(&self) -> Result<Options> {
-        let shaping = || told_options(&self.job).filter(|option| option.role == Role::Result);
-        if self.job.protocol == Protocol::Plain {
-            return Ok(self.own.only(shaping()));
-        }
-        let told = self.told.lock().unwrap();
-        let mut mappers = told.iter().map(|line| self.parse(line)).collect::<Result<Vec<_>>>()?;
-        if mappers.is_empty() {
-            mappers.push(Options::default());
-        }
-        for option in told_options(&self.job) {
-            let value = |options: &Options| shown_value(options, option);
-            let (name, first, own) = (option.name, value(&mappers[0]), value(&self.own));
-            if self.own.has(option) && mappers.iter().all(|mapper| value(mapper) != own) {
-                bail!("--{name} is {own} here but {first} for the mapper; give it to the mapper");
-            }
-            let other = mappers.iter().map(value).find(|other| *other != first);
-            if let Some(other) = other.filter(|_| option.role == Role::Result) {
-                bail!("--{name} is {first} for one mapper but {other} for another");
-            }
-        }
-        Ok(mappers[0].only(shaping()))
     }
 
     fn parse(&self, line: &[u8]) -> Result<Options> {
@@ -95,6 +77,26 @@ impl Relay {
         })?;
         Ok(Options::from_matches(told_options(&self.job), &matches))
     }
+}
+
+/// The options that a reducer with its `own` should use, after `mappers` with theirs.
+pub fn agreed(job: &Job, own: &Options, mappers: &[Options]) -> Result<Options> {
+    let shaping = || told_options(job).filter(|option| option.role == Role::Result);
+    let Some(mapper) = mappers.first().filter(|_| job.protocol != Protocol::Plain) else {
+        return Ok(own.only(shaping()));
+    };
+    for option in told_options(job) {
+        let value = |options: &Options| shown_value(options, option);
+        let (name, first, here) = (option.name, value(mapper), value(own));
+        if own.has(option) && mappers.iter().all(|mapper| value(mapper) != here) {
+            bail!("--{name} is {here} here but {first} for the mapper; give it to the mapper");
+        }
+        let other = mappers.iter().map(value).find(|other| *other != first);
+        if let Some(other) = other.filter(|_| option.role == Role::Result) {
+            bail!("--{name} is {first} for one mapper but {other} for another");
+        }
+    }
+    Ok(mapper.only(shaping()))
 }
 
 fn shown_value(options: &Options, option: &Opt) -> String {

@@ -1,14 +1,17 @@
 //! `NAME_reduce`.
 
 use std::io;
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
+use bstr::ByteSlice;
 
-use super::pipe::Relay;
-use super::{Call, program, raw_stdout};
+use super::pipe::{Relay, agreed};
+use super::{Call, Half, decoded, known_options, plain_words, program, raw_stdout};
 use crate::engine;
-use crate::jobs::chain::SAMPLE;
+use crate::hadoop::command_words;
+use crate::jobs::options::Options;
 use crate::jobs::{Heads, Job};
 use crate::step::{InProcess, Input, Output, Step, Work};
 use crate::task::stdio::{SortedLines, TASK_MEMORY, Task};
@@ -34,7 +37,7 @@ fn in_task(call: &Call<'_>, task: &Task) -> Result<Tally> {
     if task.is_map && protocol != Protocol::Plain {
         bail!("this cannot be a combiner, as its rows are not its mapper's lines; drop -combiner");
     }
-    let options = call.options.only(call.job.result_options().chain([&SAMPLE]));
+    let options = agreed(call.job, &call.options, mapper_options(call.job, task).as_slice())?;
     let program = program(call.job.plan(&options)?, &options)?;
     let memory = call.args.engine.memory.unwrap_or(TASK_MEMORY);
     let (mut records, mut tally) = (SortedLines::new(io::stdin(), protocol), Tally::default());
@@ -44,6 +47,19 @@ fn in_task(call: &Call<'_>, task: &Task) -> Result<Tally> {
         program.verify(&tally)?;
     }
     Ok(tally)
+}
+
+/// Those of the job's mapper, unless a script hides its command.
+fn mapper_options(job: &Job, task: &Task) -> Option<Options> {
+    let command = decoded(&task.mapper.as_ref()?.as_encoded_bytes().replace("+", " "));
+    let words = command_words(&command);
+    Path::new(words.first()?).ends_with(Half::Map.name(job)).then_some(())?;
+    let matches = Half::Map.command(job).try_get_matches_from(plain_words(words)).ok()?;
+    let mut options = Options::from_matches(known_options(job), &matches);
+    if !job.is_general {
+        (job.settle)(&mut options, &mut NoHeads(true)).ok()?;
+    }
+    Some(options)
 }
 
 /// Sorts for itself, since `sort` follows the locale, and prints nothing until all has gone well.

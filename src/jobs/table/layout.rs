@@ -159,7 +159,13 @@ impl Layout {
     }
 
     pub fn place(&self, column: &[u8]) -> Result<usize> {
-        place_among(&self.names, column)
+        place_among(&self.names, column).map_err(|error| match self.separator {
+            Separator::Json => {
+                let hint = "these are the keys of the first lines; --columns can name later ones";
+                Usage(format!("{error}\n  hint: {hint}")).into()
+            }
+            Separator::Byte(_) => error,
+        })
     }
 
     pub fn places(&self, columns: &[impl AsRef<[u8]>]) -> Result<Vec<usize>> {

@@ -1,5 +1,7 @@
 //! Reading the rows of a table whose layout is settled.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 
 use super::filter::{Condition, Filter};
@@ -152,7 +154,12 @@ impl<T: Take> Reading<'_, '_, '_, T> {
                     title.iter().for_each(|(offset, line)| self.scan.skip_header(*offset, line));
                     return Ok(offset);
                 }
-                Ok(row) if title.is_empty() => is_other_header = Header::read(row, &[]).is_some(),
+                Ok(row) if title.is_empty() => {
+                    // Names may be numbers, such as years.
+                    let names: HashSet<&[u8]> = header.iter().map(Vec::as_slice).collect();
+                    is_other_header = Header::read(row, &[]).is_some()
+                        || row.fields().map(Field::bytes).collect::<HashSet<_>>() == names;
+                }
                 _ => {}
             }
             title.push((offset, line));
@@ -191,13 +198,21 @@ impl<T: Take> Visitor for Reading<'_, '_, '_, T> {
                 self.scan.skip_header(offset, &line);
             } else if row.len() != self.rows.width && !row.is_blank() {
                 let bad = BadRecord::width(row.len(), self.rows.width);
-                let may_be_fused = row.len() + 1 == 2 * self.rows.width;
+                let may_be_fused = row.without_trailing_blanks().len() > self.rows.width
+                    && row.len() + 1 == 2 * self.rows.width;
                 return Err(if may_be_fused { bad.hint(FUSED_HINT) } else { bad });
             } else if !row.is_blank() {
                 self.rows.take(Record { row, json: None }, self.out)?;
             }
             Ok(())
         });
-        taken.or_else(|bad| self.scan.reject(offset, &line, &bad))
+        let may_be_header = offset == 0 && self.rows.header.is_none();
+        taken.or_else(|bad| {
+            let bad = match may_be_header && self.scan.block.place.is_top() {
+                true => bad.hint("if this row is a header, pass --header"),
+                false => bad,
+            };
+            self.scan.reject(offset, &line, &bad)
+        })
     }
 }

@@ -59,9 +59,7 @@ pub fn settle(options: &mut Options, heads: &mut dyn Heads, wanted: &Wanted<'_>)
         return Ok(());
     };
     let (separator, names) = match separator {
-        None if first.trim_ascii_start().starts_with(b"[{") => {
-            bail!("the input is a JSON array; write one object a line, as `jq -c '.[]'` does")
-        }
+        None if json::is_array(first) => bail!("the first row: {}", json::ARRAY_HINT),
         Some(Separator::Json) | None if separator.is_some() || json::is_object(first) => {
             (Separator::Json, json_keys(&lines))
         }
@@ -126,7 +124,7 @@ fn first_row(lines: &[&[u8]], given: Option<Separator>, names: &[Vec<u8>]) -> Re
             Err(bad) => bail!(
                 "the first row: {bad}: {}\n  hint: {}",
                 Shown(lines[0]),
-                bad.advice().unwrap_or("")
+                bad.advice().join("; ")
             ),
         }
     });

@@ -131,6 +131,8 @@ impl Format for Pages {
     type Value = GroupLen;
     const COLUMNS: &[&Column] = &[CITY, TYPE, ID, VISITS, TRAFFIC];
     const VERBATIM_WIDTHS: &[usize] = &[4, 5];
+    const WIDTH_HINT: Option<&str> =
+        Some("log_top reads the rows of log_count; for a log, run log_count,log_top");
 
     fn order_under(&self, header: &Header) -> Order {
         self.layout(header.width()).unwrap_or(&self.layouts[0]).0.order.clone()
