@@ -8,6 +8,7 @@ use std::time::Instant;
 use anyhow::Result;
 
 use super::budget::{self, Budget};
+use super::long_lines::LongLines;
 use super::part::{Destination, Part};
 use super::scratch::Scratch;
 use super::{InputFile, Options, Progress, TaskKind, TaskRecord, schedule};
@@ -25,6 +26,7 @@ pub struct Job<'a> {
     pub scratch: Scratch,
     pub progress: &'a Progress,
     pub(super) budget: Budget,
+    pub(super) long_lines: LongLines,
     pub(super) destination: Destination,
     pub(super) log: &'a Log,
 }

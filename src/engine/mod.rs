@@ -9,6 +9,7 @@ mod glob;
 mod in_order;
 mod inputs;
 mod job;
+mod long_lines;
 mod outcome;
 mod part;
 mod program;
@@ -35,6 +36,7 @@ pub use glob::{expand, is_match};
 pub use inputs::{InputFile, Naming, list};
 pub use job::Job;
 use job::Log;
+use long_lines::LongLines;
 pub use outcome::{Outcome, Progress, TaskKind, TaskRecord};
 use part::Destination;
 pub use part::Part;
@@ -142,6 +144,7 @@ fn run_stages(
         scratch,
         progress,
         budget,
+        long_lines: LongLines::new(budget.per_thread() / 2),
         destination,
         log,
     };

@@ -111,9 +111,12 @@ impl<'a> Part<'a> {
         }
     }
 
-    /// Sends on whole lines only, and copies only what is short or unfinished.
+    /// Gathers short writes, and for a spool unfinished lines, and sends on the rest without a copy.
     fn take(&mut self, bytes: &[u8]) -> Result<()> {
-        let whole = memrchr(b'\n', bytes).map_or(0, |end| end + 1);
+        let whole = match self.destination {
+            Destination::Folder(_) => bytes.len(),
+            Destination::Spool(_) => memrchr(b'\n', bytes).map_or(0, |end| end + 1),
+        };
         if whole == 0 || self.pending.len() + whole < LEAST_WRITE {
             self.pending.extend_from_slice(bytes);
             return Ok(());
@@ -122,6 +125,7 @@ impl<'a> Part<'a> {
         let joined = match pending.last() {
             _ if whole < LEAST_WRITE => whole,
             None | Some(b'\n') => 0,
+            _ if matches!(self.destination, Destination::Folder(_)) => 0,
             Some(_) => memchr::memchr(b'\n', bytes).map_or(0, |end| end + 1),
         };
         pending.extend_from_slice(&bytes[..joined]);

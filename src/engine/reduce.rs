@@ -34,13 +34,14 @@ impl Job<'_> {
         *self.log.reducer_records.lock().unwrap() = sizes.iter().map(|size| size.records).collect();
         let total = sizes.iter().map(|size| size.bytes).sum::<u64>();
         self.progress.begin(TaskKind::Reduce, Some(total));
-        self.each(threads, sizes.len(), |index| {
+        self.each(shuffled.threads(threads), sizes.len(), |index| {
             let (number, size) = (index as u32, sizes[index]);
             if let Some(tap) = &self.options.tap {
                 tap.reducer_input(number, &mut shuffled.partition(number).open(0)?)?;
             }
             // Threads go by size, so that skewed partitions end together.
             let threads = (self.threads as u64 * size.bytes).div_ceil(total.max(1)).max(1) as usize;
+            let threads = shuffled.threads(threads);
             let unreported = AtomicU64::new(size.bytes);
             let partition = Partition {
                 number,

@@ -33,6 +33,16 @@ impl<R: Read> BlockReader<R> {
     /// Reads the next block into `buffer` and returns it; it is empty at the end of the stream.
     /// A last line with no end gets an LF, and a CRLF is never cut in two.
     pub fn read<'a>(&mut self, buffer: &'a mut Vec<u8>) -> io::Result<&'a [u8]> {
+        self.read_with(buffer, |_| {})
+    }
+
+    /// As `read`, and tells `growing` how much the buffer holds each time before it grows.
+    pub fn read_with<'a>(
+        &mut self,
+        buffer: &'a mut Vec<u8>,
+        growing: impl Fn(usize),
+    ) -> io::Result<&'a [u8]> {
+        release_long_line(buffer);
         let mut filled = self.tail.len();
         if buffer.len() < filled + BLOCK_BYTES / 2 {
             buffer.resize(filled + BLOCK_BYTES, 0);
@@ -43,6 +53,7 @@ impl<R: Read> BlockReader<R> {
         let mut searched = 0;
         loop {
             if filled == buffer.len() {
+                growing(filled);
                 buffer.resize(filled + BLOCK_BYTES, 0);
             }
             let room = buffer.len().min(filled + BLOCK_BYTES);
@@ -83,6 +94,13 @@ impl<R: Read> BlockReader<R> {
         self.lines_wanted = 0;
         self.tail.extend_from_slice(&buffer[whole..filled]);
         Ok(&buffer[..whole])
+    }
+}
+
+/// Frees a buffer that a long line has made large.
+pub fn release_long_line(buffer: &mut Vec<u8>) {
+    if buffer.len() > 4 * BLOCK_BYTES {
+        *buffer = Vec::new();
     }
 }
 

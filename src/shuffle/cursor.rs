@@ -32,6 +32,8 @@ pub struct Cursor<'a> {
     value: Range<usize>,
     /// Where the records in `bytes` end.
     limit: usize,
+    /// Where `bytes` starts in the run's memory or in the file.
+    base: u64,
     run: &'a Run,
     unread: Range<Position>,
 }
@@ -40,7 +42,7 @@ impl<'a> Cursor<'a> {
     /// It has no record until it is filled and advanced.
     pub fn new(run: &'a Run, unread: Range<Position>) -> Self {
         let bytes = run.memory.as_deref().map_or(Cow::Owned(Vec::new()), Cow::Borrowed);
-        Self { bytes, key: 0..0, value: 0..0, limit: 0, run, unread }
+        Self { bytes, key: 0..0, value: 0..0, limit: 0, base: 0, run, unread }
     }
 
     #[inline(always)]
@@ -56,6 +58,11 @@ impl<'a> Cursor<'a> {
     #[inline(always)]
     pub fn value(&self) -> &[u8] {
         self.bytes(&self.value)
+    }
+
+    /// The run, and the key's offset and length there.
+    pub fn key_in_run(&self) -> (&'a Run, u64, usize) {
+        (self.run, self.base + self.key.start as u64, self.key.len())
     }
 
     /// The tag of the key without its first `skip` bytes.
@@ -91,6 +98,7 @@ impl<'a> Cursor<'a> {
     pub fn fill(&mut self, file: &ScratchFile, read_bytes: usize) -> Result<bool> {
         let Range { start, end } = self.unread;
         if start == end {
+            self.bytes = Cow::Borrowed(&[]);
             return Ok(false);
         }
         let blocks = &self.run.blocks[start.block..end.block + usize::from(end.within > 0)];
@@ -115,7 +123,7 @@ impl<'a> Cursor<'a> {
             Cow::Borrowed(_) => from as usize,
             Cow::Owned(buffer) => self.run.read(file, from, len, buffer).map(|_| 0)?,
         };
-        (self.value, self.limit) = (at..at, at + len);
+        (self.value, self.limit, self.base) = (at..at, at + len, from - at as u64);
         Ok(true)
     }
 }

@@ -34,8 +34,7 @@ pub struct Records<'a> {
     /// The current record's tag. There is none before the first call.
     winner: Option<Tag>,
     previous: Previous,
-    /// The previous key, if its cursor has since read over it.
-    saved_key: Vec<u8>,
+
     /// The length of a prefix that all the keys share, which the tags leave out.
     skip: usize,
     keys: Keys<'a>,
@@ -45,10 +44,9 @@ pub struct Records<'a> {
 
 /// What is known of the key before the current one.
 enum Previous {
-    None,
+    Different,
     Equal,
     InCursor(Tag, Range<usize>),
-    Saved,
 }
 
 impl<'a> Records<'a> {
@@ -60,8 +58,8 @@ impl<'a> Records<'a> {
         read_bytes: usize,
     ) -> Self {
         let losers = vec![ENDED; cursors.len().next_power_of_two()];
-        let (previous, saved_key) = (Previous::None, Vec::new());
-        Self { cursors, losers, winner: None, previous, saved_key, skip, keys, file, read_bytes }
+        let previous = Previous::Different;
+        Self { cursors, losers, winner: None, previous, skip, keys, file, read_bytes }
     }
 
     /// The next key and value.
@@ -91,7 +89,7 @@ impl<'a> Records<'a> {
                 layout::tie(*tag, winner)
                     && (!layout::goes_on(winner) || self.cursor(*tag).bytes(key) == self.stored().0)
             }
-            (Previous::Saved, Some(winner)) => winner != ENDED && self.saved_key == self.stored().0,
+
             _ => false,
         }
     }
@@ -109,22 +107,33 @@ impl<'a> Records<'a> {
         let Some(winner) = self.winner else { return self.start() };
         let index = layout::payload(winner);
         let Some(cursor) = self.cursors.get_mut(index) else { return Ok(false) };
-        let tag = if cursor.is_drained() {
-            self.saved_key.clear();
-            self.saved_key.extend_from_slice(cursor.key());
-            self.previous = Previous::Saved;
-            self.refill(index)?
-        } else {
-            let key = cursor.key.clone();
-            if cursor.advance() {
-                self.previous = Previous::Equal;
-                return Ok(true);
-            }
-            self.previous = Previous::InCursor(winner, key);
-            self.tag(index)
-        };
+        if cursor.is_drained() {
+            return self.advance_drained(winner);
+        }
+        let key = cursor.key.clone();
+        if cursor.advance() {
+            self.previous = Previous::Equal;
+            return Ok(true);
+        }
+        self.previous = Previous::InCursor(winner, key);
+        self.winner = Some(self.replay(index, self.tag(index)));
+        Ok(true)
+    }
+
+    /// The refill reads over the last key. That may be too long to copy, so it is compared where
+    /// its run holds it.
+    #[cold]
+    fn advance_drained(&mut self, last: Tag) -> Result<bool> {
+        let index = layout::payload(last);
+        let (run, offset, len) = self.cursors[index].key_in_run();
+        let tag = self.refill(index)?;
         let winner = self.replay(index, tag);
         self.winner = Some(winner);
+        let equal = layout::tie(last, winner)
+            && (!layout::goes_on(winner)
+                || len == self.stored().0.len()
+                    && run.holds(self.file, offset, self.stored().0)?);
+        self.previous = if equal { Previous::Equal } else { Previous::Different };
         Ok(winner != ENDED)
     }
 

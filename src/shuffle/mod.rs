@@ -187,6 +187,11 @@ impl Shuffled {
         sizes
     }
 
+    /// How many of `threads` may merge at once.
+    pub fn threads(&self, threads: usize) -> usize {
+        self.shuffle.threads_for(&self.runs, threads)
+    }
+
     pub fn spilled_bytes(&self) -> u64 {
         self.shuffle.file.written()
     }

@@ -11,7 +11,7 @@ use anyhow::Result;
 use super::cursor::{Cursor, Position};
 use super::layout::{Header, LONGEST_HEADER, shared_len};
 use super::merge::{Keys, Records};
-use super::run::{Block, Run, Section};
+use super::run::{Block, LARGEST_BLOCK, Run, Section};
 use super::scratch::ScratchFile;
 
 /// The prefix that a key shares with all those that must stay with it.
@@ -192,7 +192,8 @@ impl<'a> Pieces<'a> {
                 high = probe;
             }
         }
-        if low > blocks.start {
+        // A block longer than any is made has one record, which is known to be less.
+        if low > blocks.start && run.blocks[low - 1].len <= LARGEST_BLOCK {
             let block = run.blocks[low - 1];
             let bytes = run.read(self.file, block.offset, block.len, buffer)?;
             let mut within = 0;

@@ -8,6 +8,12 @@ use super::layout::{Header, LONGEST_HEADER, SLACK};
 use super::pages::Pages;
 use super::scratch::ScratchFile;
 
+/// Only a block of one record is longer.
+pub const LARGEST_BLOCK: usize = 256 << 10;
+
+/// A buffer for reading may be this much longer than it need be.
+const KEPT_BYTES: usize = 256 << 10;
+
 /// Whole records of one partition, the first of which is no repeat.
 #[derive(Clone, Copy)]
 pub struct Block {
@@ -57,13 +63,24 @@ impl Run {
         if let Some(memory) = &self.memory {
             return Ok(&memory[offset as usize..]);
         }
-        if buffer.len() < len + SLACK {
+        if !(len + SLACK..len + KEPT_BYTES).contains(&buffer.len()) {
             // Freed first, so that a long record is never held twice.
             *buffer = Vec::new();
             *buffer = vec![0; len + SLACK];
         }
         file.read(offset, &mut buffer[..len])?;
         Ok(buffer)
+    }
+
+    /// Whether it has `bytes` at `offset`.
+    pub fn holds(&self, file: &ScratchFile, offset: u64, bytes: &[u8]) -> Result<bool> {
+        let mut buffer = Vec::new();
+        for (offset, piece) in (offset..).step_by(KEPT_BYTES).zip(bytes.chunks(KEPT_BYTES)) {
+            if !self.read(file, offset, piece.len(), &mut buffer)?.starts_with(piece) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     /// Gives back its part of the scratch file, or returns its memory.

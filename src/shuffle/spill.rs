@@ -11,7 +11,7 @@ use super::Shuffle;
 use super::layout::SLACK;
 use super::pages::Pages;
 use super::pieces::LEAST_READ;
-use super::run::{Block, Run, RunWriter};
+use super::run::{Block, LARGEST_BLOCK, Run, RunWriter};
 
 const BLOCK_BYTES: usize = 4 << 10;
 const WRITE_BYTES: usize = 512 << 10;
@@ -89,19 +89,26 @@ impl Shuffle {
         Ok(true)
     }
 
+    /// Long records leave room for one merge at a time.
+    pub(super) fn threads_for(&self, runs: &[Run], threads: usize) -> usize {
+        let usual = (self.limits.merge / 2).max(LARGEST_BLOCK);
+        if runs.iter().any(|run| run.longest_block > usual) { 1 } else { threads }
+    }
+
     /// Merges neighbours until one merge can read all that are left.
     pub(super) fn narrow(&self, mut runs: Vec<Run>, threads: usize) -> Result<Vec<Run>> {
         let cost =
             |run: &Run| if run.memory.is_some() { 0 } else { run.longest_block.max(LEAST_READ) };
         loop {
-            // Any two runs can be merged, however long their records.
-            let room = self.limits.merge + 2 * runs.iter().map(cost).max().unwrap_or(0);
-            let mut excess = runs.iter().map(cost).sum::<usize>().saturating_sub(room);
+            // The last merge leaves room for a reducer's copy of the longest record. One before it
+            // can take any two runs.
+            let longest = runs.iter().map(cost).max().unwrap_or(0);
+            let room = self.limits.merge + 2 * longest;
+            let mut excess = runs.iter().map(cost).sum::<usize>().saturating_sub(room - longest);
             if excess == 0 {
                 return Ok(runs);
             }
-            // Long records leave room for one merge at a time.
-            let threads = if room > 2 * self.limits.merge { 1 } else { threads };
+            let threads = self.threads_for(&runs, threads);
             let mut groups: Vec<Vec<Run>> = Vec::new();
             let (mut taken, mut longest) = (0, 0);
             for run in runs {
@@ -143,7 +150,7 @@ impl Shuffle {
     fn merge(&self, runs: Vec<Run>) -> Result<Run> {
         // Blocks grow with the file, so that their index stays small beside the memory limit.
         let blocks = (self.limits.runs / 64 / size_of::<Block>()).max(4096);
-        let largest = (self.limits.merge / 128).max(LEAST_READ);
+        let largest = (self.limits.merge / 128).clamp(LEAST_READ, LARGEST_BLOCK);
         let block_bytes = (self.file.written() as usize / blocks).clamp(2 * BLOCK_BYTES, largest);
         let mut merged = RunWriter::new(&self.file, Pages::new(WRITE_BYTES)?, block_bytes);
         for partition in super::partitions(&runs) {

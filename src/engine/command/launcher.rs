@@ -21,6 +21,7 @@ use super::rehearsal::{Rehearsal, Vitals};
 use super::splitting::Split;
 use super::watch::Watch;
 use super::{Task, note};
+use crate::engine::long_lines::Permit;
 use crate::engine::{Job, Stopped};
 use crate::step::Streaming;
 use crate::task::Tally;
@@ -58,6 +59,7 @@ pub struct Assignment<'a> {
     pub alone: bool,
     /// It is a reducer with no input, whose output and counters Hadoop drops.
     pub idle: bool,
+    pub permit: Permit<'a>,
 }
 
 impl<'a> Launcher<'a> {
@@ -137,6 +139,7 @@ impl<'a> Launcher<'a> {
             let is_late = || self.rehearsal.is_some_and(|it| Instant::now() > it.deadline);
             let watch = Watch {
                 timeout: self.work.timeout,
+                permit: &assignment.permit,
                 stopping: &|| self.job.stopping() || is_late(),
             };
             let consume = |block: &[u8]| if idle { Ok(()) } else { consume(block) };

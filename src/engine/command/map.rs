@@ -27,7 +27,14 @@ impl Runner<'_> {
             0 => splits[0].to_string(),
             more => format!("{} and {more} more", splits[0]),
         };
-        let assignment = Assignment { task, split: splits.first(), input, alone, idle: false };
+        let assignment = Assignment {
+            task,
+            split: splits.first(),
+            input,
+            alone,
+            idle: false,
+            permit: self.job.long_lines.permit(),
+        };
         self.job.timed(task.kind, task.number, assignment.input.clone(), |read| {
             let written;
             (*read, written) = match self.job.step.reducers {
@@ -87,7 +94,7 @@ impl Runner<'_> {
         let task = assignment.task;
         let replayed = self.inspect.replays(task);
         if replayed && let Some(file) = self.inspect.file(task, "input")? {
-            self.feed_mapper(splits, file)?;
+            self.feed_mapper(assignment, splits, file)?;
         }
         let copy: Box<dyn Write> = if replayed && self.job.step.reducers > 0 {
             Box::new(io::stdout())
@@ -121,33 +128,46 @@ impl Runner<'_> {
                     assignment,
                     "mapper",
                     words,
-                    |stdin| self.feed_mapper(splits, stdin).map(|count| read = count),
+                    |stdin| self.feed_mapper(assignment, splits, stdin).map(|count| read = count),
                     |printed| out.emit_printed(printed, cut),
                 )?;
                 Ok(read)
             }
-            Mapper::Identity => self.read(splits, |key, value| out.emit(key, value)),
-            Mapper::Inverse => self.read(splits, |key, value| out.emit(value, key)),
-            Mapper::TokenCount => self.read(splits, |_, value| classes::count_tokens(value, out)),
-            Mapper::Select { selection, with_key } => self.read(splits, |key, value| {
-                let pieces = [if *with_key { key } else { b"" }, value];
-                let [key, value] = classes::select(selection, &pieces).unwrap_or_default();
-                out.emit(key.as_bytes(), value.as_bytes())
-            }),
+            Mapper::Identity => self.read(assignment, splits, |key, value| out.emit(key, value)),
+            Mapper::Inverse => self.read(assignment, splits, |key, value| out.emit(value, key)),
+            Mapper::TokenCount => {
+                self.read(assignment, splits, |_, value| classes::count_tokens(value, out))
+            }
+            Mapper::Select { selection, with_key } => {
+                self.read(assignment, splits, |key, value| {
+                    let pieces = [if *with_key { key } else { b"" }, value];
+                    let [key, value] = classes::select(selection, &pieces).unwrap_or_default();
+                    out.emit(key.as_bytes(), value.as_bytes())
+                })
+            }
         }
     }
 
-    fn feed_mapper(&self, splits: &[Split], stdin: impl Write) -> Result<u64> {
+    fn feed_mapper(
+        &self,
+        assignment: &Assignment,
+        splits: &[Split],
+        stdin: impl Write,
+    ) -> Result<u64> {
         let work = self.work;
         let mut lines = Lines::new(stdin, &work.map_pipes.input);
         let is_plain = work.input_format == InputFormat::Text { delimiter: None };
         if is_plain && work.map_pipes.input == Feed::Value && work.record_limit.is_none() {
-            let reader = Reader { delimiter: None, on_read: &|bytes| self.on_read(bytes) };
+            let reader = Reader {
+                delimiter: None,
+                on_read: &|bytes| self.on_read(bytes),
+                permit: &assignment.permit,
+            };
             splits
                 .iter()
                 .try_for_each(|split| reader.blocks(split, |_, block| lines.copy(block)))?;
         } else {
-            self.read(splits, |key, value| lines.emit(key, value))?;
+            self.read(assignment, splits, |key, value| lines.emit(key, value))?;
         }
         lines.finish()
     }
@@ -155,12 +175,16 @@ impl Runner<'_> {
     /// Gives `visit` each key and value of the input format, and returns their number.
     fn read(
         &self,
+        assignment: &Assignment,
         splits: &[Split],
         mut visit: impl FnMut(&[u8], &[u8]) -> Result<()>,
     ) -> Result<u64> {
         let format = &self.work.input_format;
-        let reader =
-            Reader { delimiter: format.delimiter(), on_read: &|bytes| self.on_read(bytes) };
+        let reader = Reader {
+            delimiter: format.delimiter(),
+            on_read: &|bytes| self.on_read(bytes),
+            permit: &assignment.permit,
+        };
         let mut count = 0;
         for split in splits {
             reader.records(split, |bytes, record| {

@@ -92,7 +92,7 @@ pub fn run(
             let mut blocks = BlockReader::new(&mut process);
             let mut buffer = vec![0; BLOCK_BYTES];
             loop {
-                match blocks.read(&mut buffer)? {
+                match blocks.read_with(&mut buffer, |len| watch.permit.admit(len))? {
                     [] => return anyhow::Ok(()),
                     block => consume(block)?,
                 }

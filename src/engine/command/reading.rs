@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 
 use super::splitting::Split;
 use crate::engine::inputs::cannot_read;
+use crate::engine::long_lines::Permit;
 use crate::engine::splits;
 use crate::record::lines::{BLOCK_BYTES, BYTE_ORDER_MARK, BlockReader, LONGEST_LINE, first_line};
 
@@ -17,6 +18,7 @@ pub struct Reader<'a> {
     pub delimiter: Option<&'a [u8]>,
     /// Hears of each stretch of bytes, and may end the reading with an error.
     pub on_read: &'a (dyn Fn(u64) -> Result<()> + Sync),
+    pub permit: &'a Permit<'a>,
 }
 
 impl Reader<'_> {
@@ -33,7 +35,8 @@ impl Reader<'_> {
         let mut blocks = BlockReader::new(Counted { source, end: &end });
         let mut buffer = vec![0; BLOCK_BYTES];
         loop {
-            let block = blocks.read(&mut buffer).with_context(failed)?;
+            let block =
+                blocks.read_with(&mut buffer, |len| self.permit.admit(len)).with_context(failed)?;
             if block.is_empty() {
                 return Ok(());
             }

@@ -18,8 +18,14 @@ use crate::task::Sorted;
 impl Runner<'_> {
     pub(super) fn reduce(&self, task: Task, partition: &Partition, alone: bool) -> Result<()> {
         let input = format!("{} sorted records", partition.records);
-        let assignment =
-            Assignment { task, split: None, input, alone, idle: partition.records == 0 };
+        let assignment = Assignment {
+            task,
+            split: None,
+            input,
+            alone,
+            idle: partition.records == 0,
+            permit: self.job.long_lines.permit(),
+        };
         let (groups, written) = self
             .write_part(task, |part| self.run_reducer(&assignment, partition, part))
             .map_err(|error| blame(task, error))?;

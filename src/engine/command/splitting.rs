@@ -6,6 +6,7 @@ use std::ops::Range;
 use anyhow::{Result, ensure};
 
 use super::reading::Reader;
+use crate::engine::long_lines::LongLines;
 use crate::engine::{InputFile, Job, splits};
 use crate::record::show::Shown;
 use crate::step::Streaming;
@@ -98,7 +99,8 @@ fn by_lines(
     mut add: impl FnMut(Range<u64>) -> Result<()>,
 ) -> Result<()> {
     let (mut start, mut end, mut lines) = (0, 0, 0);
-    let reader = Reader { delimiter: None, on_read: &|_| Ok(()) };
+    let alone = LongLines::new(usize::MAX);
+    let reader = Reader { delimiter: None, on_read: &|_| Ok(()), permit: &alone.permit() };
     reader.records(&Split::whole(file), |bytes, _| {
         (end, lines) = (bytes.end - 1, lines + 1);
         if lines == count {

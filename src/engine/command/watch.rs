@@ -12,6 +12,7 @@ use rustix::process::Pid;
 use super::family::{has_exited, processor_ticks};
 use super::log::Log;
 use super::process::End;
+use crate::engine::long_lines::Permit;
 
 const TICK: Duration = Duration::from_millis(50);
 
@@ -21,6 +22,7 @@ const STDERR_GRACE: Duration = Duration::from_millis(200);
 
 pub struct Watch<'a> {
     pub timeout: Option<Duration>,
+    pub permit: &'a Permit<'a>,
     /// Whether the job has failed elsewhere.
     pub stopping: &'a dyn Fn() -> bool,
 }

@@ -1,0 +1,52 @@
+//! Lets one task at a time hold a line that is long beside the memory limit.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Condvar, Mutex, PoisonError};
+
+pub struct LongLines {
+    /// Every task may hold a line up to this length.
+    usual: usize,
+    taken: Mutex<bool>,
+    freed: Condvar,
+}
+
+/// One task's right to a long line, which its threads share. It is given up on drop.
+pub struct Permit<'a> {
+    lines: &'a LongLines,
+    held: AtomicBool,
+}
+
+impl LongLines {
+    pub fn new(usual: usize) -> Self {
+        Self { usual, taken: Mutex::new(false), freed: Condvar::new() }
+    }
+
+    pub fn permit(&self) -> Permit<'_> {
+        Permit { lines: self, held: AtomicBool::new(false) }
+    }
+}
+
+impl Permit<'_> {
+    /// Waits until this task may hold `len` bytes of a line.
+    pub fn admit(&self, len: usize) {
+        if len > self.lines.usual {
+            let taken = self.lines.taken.lock().unwrap();
+            let by_another = |taken: &mut bool| *taken && !self.held.load(Relaxed);
+            let mut taken = self.lines.freed.wait_while(taken, by_another).unwrap();
+            *taken = true;
+            if !self.held.swap(true, Relaxed) {
+                // Another thread of this task may be waiting too.
+                self.lines.freed.notify_all();
+            }
+        }
+    }
+}
+
+impl Drop for Permit<'_> {
+    fn drop(&mut self) {
+        if *self.held.get_mut() {
+            *self.lines.taken.lock().unwrap_or_else(PoisonError::into_inner) = false;
+            self.lines.freed.notify_all();
+        }
+    }
+}
