@@ -1,5 +1,6 @@
 //! MapReduce jobs that speak Hadoop Streaming's protocol, and an engine that runs them.
 
+mod check;
 mod cli;
 mod engine;
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! The command lines: a file for each command of `mr-sim`, and `half` for a job's executables.
 
+mod check;
 mod engine;
 mod exec;
 mod exit;
@@ -40,6 +41,7 @@ enum Command {
     Run(run::Args),
     Streaming(streaming::Args),
     Exec(exec::Args),
+    Check(check::Args),
     Submit(submit::Args),
     Sample(sample::Args),
     Gen(generate::Args),
@@ -78,6 +80,7 @@ fn dispatch(name: &str, jobs: &[&Job]) -> Result<ExitCode> {
         Command::Run(args) => run::run(&args, &catalog),
         Command::Streaming(args) => Ok(streaming::run(&args, &crate::hadoop::local)),
         Command::Exec(args) => exec::run(args),
+        Command::Check(args) => Ok(check::run(&args)),
         Command::Submit(args) => submit::run(args, &catalog),
         Command::Sample(args) => sample::run(&args, &catalog),
         Command::Gen(args) => generate::run(args),

@@ -97,7 +97,7 @@ fn run_job(args: &Args, locate: Locate, report: Option<&mut Report>) -> Result<(
     } else {
         ensure!(step.output.folder.is_some(), "-output is missing; see `mr-sim streaming --help`");
     }
-    remarks.iter().for_each(|remark| tell(&format!("note: {remark}\n")));
+    remarks.iter().for_each(|remark| tell(&format!("note: {}\n", remark.problem)));
     for name in unread.iter().filter(|_| arguments.has("verbose")) {
         tell(&format!("note: {} only reaches the commands' environment\n", Shown(name.as_bytes())));
     }

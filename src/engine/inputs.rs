@@ -32,14 +32,20 @@ pub struct InputFile {
     /// With none, it is a pipe or the like, which can be read only once and in order.
     pub len: Option<u64>,
     pub codec: Option<Codec>,
-    /// The file that it stands in for, by whose path tasks and messages know it.
-    pub original: Option<PathBuf>,
+    /// The file that it stands in for.
+    original: Option<PathBuf>,
     replays: Replays,
 }
 
 impl InputFile {
     fn is_stdin(&self) -> bool {
         self.len.is_none() && self.path.as_os_str() == "-"
+    }
+
+    /// The file at `path`, which tasks and messages will take for this one.
+    pub fn stand_in(&self, path: PathBuf) -> io::Result<Self> {
+        let len = Some(fs::metadata(&path)?.len());
+        Ok(Self { path, len, original: Some(self.name().into()), ..self.clone() })
     }
 
     /// What messages call it.

@@ -41,7 +41,7 @@ pub use outcome::{Outcome, Progress, TaskKind, TaskRecord};
 use part::Destination;
 pub use part::Part;
 pub use reduce::Partition;
-pub use schedule::Stopped;
+pub use schedule::{Stopped, each};
 pub use scratch::Scratch;
 pub use spool::Spool;
 use spool::SpoolWriter;

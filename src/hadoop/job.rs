@@ -11,7 +11,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use super::arguments::Arguments;
 use super::paths::{Locate, Paths};
 use super::properties::{Properties, storable};
-use super::{classes, remarks, types};
+use super::{Remark, classes, remarks, types};
 use crate::record::show::Shown;
 use crate::shuffle::partition::Partitioner;
 use crate::step::streaming::{Cut, Feed, InputFormat, Mapper, Pipes, Reducer, SplitSizes};
@@ -36,8 +36,8 @@ pub struct Job {
     pub arguments: Arguments,
     /// Properties that only reach the tasks' environment.
     pub unread: Vec<String>,
-    /// Settings that are unlikely to do what was meant, each as a sentence that is safe to show.
-    pub remarks: Vec<String>,
+    /// Settings that are unlikely to do what was meant.
+    pub remarks: Vec<Remark>,
 }
 
 impl Job {

@@ -16,3 +16,4 @@ pub use arguments::{Arguments, OutOfOrder, comma_list, command_words};
 pub use job::Job;
 pub use old_names::RENAMED;
 pub use paths::{GLOB_CHARACTERS, Locate, NotOnCluster, literal_glob, local};
+pub use remarks::Remark;

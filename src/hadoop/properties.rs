@@ -7,6 +7,7 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
+use super::Remark;
 use super::arguments::Arguments;
 use super::old_names::current_name;
 use crate::record::show::Shown;
@@ -21,7 +22,7 @@ pub struct Properties {
 }
 
 impl Properties {
-    pub fn new(arguments: &Arguments, remarks: &mut Vec<String>) -> Result<Self> {
+    pub fn new(arguments: &Arguments, remarks: &mut Vec<Remark>) -> Result<Self> {
         let mut given = BTreeMap::new();
         let mut locked = BTreeSet::new();
         for file in arguments.all("conf").chain(arguments.first("additionalconfspec")) {
@@ -30,7 +31,10 @@ impl Properties {
                 read_file(file.as_ref(), &mut given, &mut locked)
                     .with_context(|| format!("-conf {shown}"))?;
             } else {
-                remarks.push(format!("-conf {shown} is ignored: there is no such file"));
+                remarks.push(Remark::new(
+                    format!("-conf {shown} is ignored: there is no such file"),
+                    "mend the path",
+                ));
             }
         }
         let mut settings = Vec::new();
@@ -39,7 +43,10 @@ impl Properties {
                 let shown = Shown(setting.as_encoded_bytes());
                 match setting.to_string_lossy().split_once('=') {
                     Some((name, value)) => settings.push((name.trim().to_owned(), value.into())),
-                    None if option == "D" => remarks.push(format!("-D {shown} is ignored: no =")),
+                    None if option == "D" => remarks.push(Remark::new(
+                        format!("-D {shown} is ignored: no ="),
+                        "write -D name=value, with no spaces",
+                    )),
                     None => bail!("-jobconf {shown} is not of the form name=value"),
                 }
             }

@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use bstr::ByteSlice;
 
 use super::arguments::Arguments;
-use crate::record::show::Shown;
+use crate::record::show::{Shown, shell_words};
 use crate::shuffle::partition::Partitioner;
 use crate::step::Streaming;
 
@@ -26,24 +26,43 @@ const DEPENDENT: &[(&str, &str)] = &[
     ),
 ];
 
+/// Both its texts are safe to show.
+pub struct Remark {
+    pub problem: String,
+    pub fix: String,
+}
+
+impl Remark {
+    pub(super) fn new(problem: String, fix: impl Into<String>) -> Self {
+        Self { problem, fix: fix.into() }
+    }
+}
+
 pub fn about(
     arguments: &Arguments,
     job: &Streaming,
     reducers: u32,
     unread: &[String],
-) -> Vec<String> {
+) -> Vec<Remark> {
     let mut remarks = Vec::new();
+    let mut remark = |problem, fix: &str| remarks.push(Remark::new(problem, fix));
     for option in arguments.repeated() {
-        remarks.push(format!("-{option} is given more than once, and only the first counts"));
+        let list = Vec::from_iter(arguments.all(option)).join(",".as_ref());
+        let fix = match option {
+            "files" | "archives" | "libjars" => format!("write -{option} {}", shell_words([list])),
+            _ => format!("keep one -{option}"),
+        };
+        remark(format!("-{option} is given more than once, and only the first counts"), &fix);
     }
     for setting in arguments.all("cmdenv").map(OsStrExt::as_bytes) {
         if let Some(word) = setting.split_str(" ").find(|it| !it.is_empty() && !it.contains(&b'='))
         {
-            remarks.push(format!(
+            let problem = format!(
                 "-cmdenv {} loses `{}`: Hadoop cuts it at spaces and keeps each name=value",
                 Shown(setting),
                 Shown(word)
-            ));
+            );
+            remark(problem, "pass a value that has spaces as a property, with -D");
         }
     }
     let partition_fields = match &job.partitioner {
@@ -51,24 +70,30 @@ pub fn about(
         _ => None,
     };
     for &(name, needed) in DEPENDENT {
-        if reducers > 0 && unread.iter().any(|unread| unread == name) {
-            remarks.push(if needed == NEEDS_PARTITIONER && partition_fields.is_some() {
-                format!("{name} has no effect beside num.key.fields.for.partition")
-            } else {
-                format!("{name} has no effect without {needed}")
-            });
+        if reducers == 0 || !unread.iter().any(|unread| unread == name) {
+            continue;
+        } else if needed == NEEDS_PARTITIONER && partition_fields.is_some() {
+            let problem = format!("{name} has no effect beside num.key.fields.for.partition");
+            remark(problem, "keep one of the two");
+        } else {
+            remark(format!("{name} has no effect without {needed}"), &format!("add {needed}"));
         }
     }
     for word in job.comparator.iter().chain(partition_fields).flat_map(|fields| &fields.ignored) {
         let word = Shown(word.as_bytes());
-        remarks.push(format!("the key option {word} is ignored; Hadoop knows -n, -r, -nr and -k"));
+        let problem = format!("the key option {word} is ignored; Hadoop knows -n, -r, -nr and -k");
+        remark(problem, "write it as -nr, or for one field as in -k2,2nr");
     }
     for (name, value) in &job.properties {
         if name.ends_with(".separator") && value.starts_with('\\') && !name.contains("fieldsel") {
-            remarks.push(format!(
+            let problem = format!(
                 "{} starts with a real backslash: Hadoop decodes no escapes (a tab is $'\\t' in bash)",
                 Shown(name.as_bytes())
-            ));
+            );
+            remark(
+                problem,
+                "give the character itself; a tab is the default, and needs no setting",
+            );
         }
     }
     remarks

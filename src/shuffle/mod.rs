@@ -4,7 +4,7 @@
 //! and are then merged into longer ones in the scratch file. A reducer merges its part of them all.
 
 mod arena;
-mod comparator;
+pub mod comparator;
 mod cursor;
 pub mod key_spec;
 #[cfg(test)]

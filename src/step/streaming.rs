@@ -108,13 +108,18 @@ pub struct Cut {
 }
 
 impl Streaming {
-    /// The words of each mapper, combiner and reducer that is a command.
-    pub fn commands(&self) -> impl Iterator<Item = &[OsString]> {
+    /// Each `mapper`, `combiner` and `reducer` that is a command, with its words.
+    pub fn roles(&self) -> impl Iterator<Item = (&'static str, &[OsString])> {
         let mapper = if let Mapper::Command(words) = &self.mapper { Some(words) } else { None };
-        let reducers = self.combiner.iter().chain([&self.reducer]).filter_map(|reducer| {
-            if let Reducer::Command(words) = reducer { Some(words) } else { None }
+        let [combiner, reducer] = [self.combiner.as_ref(), Some(&self.reducer)].map(|reducer| {
+            if let Some(Reducer::Command(words)) = reducer { Some(words) } else { None }
         });
-        mapper.into_iter().chain(reducers).map(Vec::as_slice)
+        let roles = [("mapper", mapper), ("combiner", combiner), ("reducer", reducer)];
+        roles.into_iter().filter_map(|(role, words)| Some((role, words?.as_slice())))
+    }
+
+    pub fn commands(&self) -> impl Iterator<Item = &[OsString]> {
+        self.roles().map(|(_, words)| words)
     }
 
     /// Whether the mapper's records have values, or are keys alone.

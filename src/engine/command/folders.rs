@@ -20,7 +20,7 @@ use crate::step::Shipped;
 /// A folder above the caller's with this many entries is not mirrored, nor are those above it.
 const MOST_MIRRORED: usize = 1000;
 
-const TASK_FOLDER: &str = ".mr-task-";
+pub const TASK_FOLDER: &str = ".mr-task-";
 
 pub struct Folders {
     caller: PathBuf,

@@ -31,6 +31,7 @@ use crate::step::Streaming;
 use crate::task::Tally;
 pub use advice::{start_fault, with_shell};
 pub use failure::Failure;
+pub use folders::TASK_FOLDER;
 pub use inspect::Inspect;
 use launcher::Launcher;
 pub use process::{End, MOST_UNREAD};

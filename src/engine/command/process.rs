@@ -65,7 +65,7 @@ pub fn run(
         let id = Pid::from_child(&child);
         Ok((child, move || family::kill(id)))
     });
-    let (mut child, guard) = match started {
+    let (child, guard) = match started {
         Ok(started) => started,
         Err(error) => {
             let end = End::NotStarted(error.downcast()?);

@@ -1,0 +1,154 @@
+//! The smallest input on which some trials go as they did on the whole sample.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use bstr::ByteSlice;
+
+use super::compare::{Difference, only_in};
+use super::finding::{Example, InputLine, Output};
+use super::lab::{Lab, Run};
+use super::sample::Line;
+use super::shrink::shrink;
+use super::trial::Trial;
+use crate::record::show::Shown;
+
+const MOST_ROWS: usize = 8;
+/// More rows that both runs have would hide those that differ.
+const MOST_SHARED_ROWS: usize = 2;
+
+pub struct Evidence<'a> {
+    lines: Vec<&'a Line>,
+    /// One for each trial.
+    pub runs: Vec<Arc<Run>>,
+}
+
+impl Lab<'_> {
+    pub fn difference(&self, a: &Trial, b: &Trial) -> Result<Difference> {
+        Ok(Difference::between(&*self.run(a)?, &*self.run(b)?))
+    }
+
+    /// The first of `others` whose result differs from that of `base` in a way that matters.
+    pub fn first_differing<'t>(
+        &self,
+        base: &Trial,
+        others: &'t [Trial],
+    ) -> Result<Option<&'t Trial>> {
+        self.prepare(others.iter().cloned())?;
+        for other in others {
+            if self.difference(base, other)?.matters() {
+                return Ok(Some(other));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The trials' runs on the whole sample.
+    pub fn unshrunk(&self, trials: &[Trial]) -> Result<Evidence<'_>> {
+        Ok(Evidence { lines: Vec::new(), runs: self.each(trials, |trial| self.run(trial))? })
+    }
+
+    /// For two trials whose results differ.
+    pub fn contrast(&self, a: &Trial, b: &Trial) -> Result<Evidence<'_>> {
+        let differs = |runs: &[Arc<Run>]| Difference::between(&runs[0], &runs[1]).matters();
+        self.shrunk(&[a.clone(), b.clone()], differs)
+    }
+
+    /// As `contrast`, but a run that fails for want of a file or a variable would do so on any input.
+    pub fn contrast_surroundings(&self, base: &Trial, bare: &Trial) -> Result<Evidence<'_>> {
+        match self.run(bare)?.result {
+            Ok(_) => self.contrast(base, bare),
+            Err(_) => self.unshrunk(&[base.clone(), bare.clone()]),
+        }
+    }
+
+    /// Shrinks the sample while each trial fails or succeeds as before, and the runs still `show`.
+    pub fn shrunk(
+        &self,
+        trials: &[Trial],
+        show: impl Fn(&[Arc<Run>]) -> bool,
+    ) -> Result<Evidence<'_>> {
+        let mut runs = self.unshrunk(trials)?.runs;
+        let clue = clue(&runs);
+        let mut shows = |lines: &[&Line]| {
+            let tried = self.each(trials, |trial| self.run_on(trial, lines).map(Arc::new))?;
+            let shows = tried.iter().zip(&runs).all(|(a, b)| ends_alike(a, b)) && show(&tried);
+            if shows {
+                runs = tried;
+            }
+            Ok(shows)
+        };
+        let mut lines = Vec::from_iter(&self.sample.lines);
+        if let Some(clue) = clue {
+            let likely =
+                Vec::from_iter(lines.iter().copied().filter(|it| it.text.contains_str(&clue)));
+            if (1..lines.len()).contains(&likely.len()) && shows(&likely)? {
+                lines = likely;
+            }
+        }
+        let lines = shrink(lines, &mut shows)?;
+        Ok(Evidence { lines, runs })
+    }
+}
+
+/// The first word of a row that only one run has, which is often the key that matters.
+fn clue(runs: &[Arc<Run>]) -> Option<Vec<u8>> {
+    let [a, b] = runs else { return None };
+    let (a, b) = (a.result.is_ok().then(|| a.rows())?, b.result.is_ok().then(|| b.rows())?);
+    let row = [only_in(&a, &b), only_in(&b, &a)].concat().into_iter().next()?;
+    row.split(|byte| b"\t ,".contains(byte)).find(|word| !word.is_empty()).map(Vec::from)
+}
+
+/// Whether both succeeded, or failed in one command with one status and one kind of message.
+pub fn ends_alike(a: &Run, b: &Run) -> bool {
+    let end = |run: &Run| {
+        let failure = run.failure().map(|failure| {
+            let message = failure.stderr.last().and_then(|line| line.split_str(":").next());
+            (failure.role, failure.status(), message.map(Vec::from))
+        });
+        (run.result.is_ok(), failure)
+    };
+    end(a) == end(b)
+}
+
+impl Evidence<'_> {
+    pub fn lines(&self) -> &[&Line] {
+        &self.lines
+    }
+
+    /// A clause that names the key whose row differs, or else one with several records.
+    pub fn culprit(&self, lab: &Lab) -> String {
+        let mut keys =
+            Vec::from_iter(self.runs[0].mapped(lab.work).into_iter().map(|(key, _)| key));
+        keys.sort();
+        let clue = clue(&self.runs);
+        let mut repeated = keys.array_windows().filter(|[a, b]| a == b).map(|[key, _]| key);
+        let key = keys.iter().find(|key| Some(*key) == clue.as_ref()).or_else(|| repeated.next());
+        key.map(|key| format!(", as for `{}`", Shown(key))).unwrap_or_default()
+    }
+
+    /// `whens` name the circumstances of each run.
+    pub fn example(&self, lab: &Lab, whens: &[&str]) -> Example {
+        let output = |(index, when): (usize, &&str)| {
+            let (run, other) = (&self.runs[index], &self.runs[self.runs.len() - 1 - index]);
+            let (when, rows) = (when.to_string(), run.rows());
+            if let Err(error) = &run.result {
+                let lines = format!("{error:#}").lines().map(str::to_owned).collect();
+                return Output { when, failed: true, lines, omitted: 0 };
+            }
+            let own = only_in(&rows, &other.rows());
+            let telling =
+                if rows.len() - own.len() <= MOST_SHARED_ROWS { rows.clone() } else { own };
+            let lines =
+                Vec::from_iter(telling.iter().take(MOST_ROWS).map(|row| Shown(row).to_string()));
+            Output { when, failed: false, omitted: rows.len() - lines.len(), lines }
+        };
+        let input = self.lines.iter().map(|line| input_line(lab, line)).collect();
+        Example { input, outputs: whens.iter().enumerate().map(output).collect(), replay: None }
+    }
+}
+
+pub fn input_line(lab: &Lab, line: &Line) -> InputLine {
+    let file = Shown::path(lab.sample.file(line.file).name()).to_string();
+    InputLine { file, number: line.number, text: Shown(line.content()).to_string() }
+}

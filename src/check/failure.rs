@@ -1,0 +1,163 @@
+//! Explains a job that fails before anything has been changed.
+
+use anyhow::Result;
+use bstr::ByteSlice;
+
+use super::evidence::ends_alike;
+use super::finding::{Finding, Kind, Severity};
+use super::lab::{Lab, Run};
+use super::trial::{Order, Trial};
+use super::{combiner, freedoms, limits, node, reducers, settings};
+use crate::engine::TaskKind;
+use crate::engine::command::{End, Failure, Task, start_fault};
+use crate::record::show::shell_words;
+
+pub fn explain(lab: &Lab) -> Result<Vec<Finding>> {
+    let plain = lab.plain();
+    let single = plain.with_reducers(plain.reducers.min(1));
+    if lab.run(&single)?.result.is_ok() {
+        return match reducers::examine(lab)? {
+            Some(finding) if finding.severity == Severity::Fault => Ok(vec![finding]),
+            _ => Ok(vec![failed_task(lab, &plain)?]),
+        };
+    }
+    let mut findings = vec![match rescue(lab, &single)? {
+        Some(finding) => finding,
+        None => failed_task(lab, &single)?,
+    }];
+    // The commands that the run did not reach.
+    let run = lab.run(&single)?;
+    let ran =
+        |role| run.calls(role).next().is_some() || run.failure().is_some_and(|it| it.role == role);
+    for (role, words) in lab.work.roles().filter(|(role, _)| !ran(role)) {
+        let cause = format!("The {role} will not start.");
+        findings
+            .extend(cannot_start(lab, words).map(|fix| Finding::fault(Kind::Start, cause, fix)));
+    }
+    Ok(findings)
+}
+
+fn cannot_start(lab: &Lab, words: &[std::ffi::OsString]) -> Option<String> {
+    start_fault(words, lab.sources.links.clone(), &lab.job.step.shipped, lab.scratch)
+}
+
+/// A job that works under some freedom relies on it, and that is the cause.
+fn rescue(lab: &Lab, trial: &Trial) -> Result<Option<Finding>> {
+    let run = lab.run(trial)?;
+    let Some(failure) = run.failure().filter(|it| it.status().is_some_and(|status| status != 0))
+    else {
+        return Ok(None);
+    };
+    let other = trial.but(|it| it.set = node::locale(lab));
+    if lab.difference(trial, &other)?.matters() {
+        return node::other_locale(lab, trial, &other).map(Some);
+    } else if failure.role != "reducer" {
+        return Ok(None);
+    }
+    match freedoms::value_order(lab, trial, &[Order::ByValue, Order::Reversed])? {
+        None => combiner::examine(lab, trial),
+        finding => Ok(finding),
+    }
+}
+
+fn failed_task(lab: &Lab, trial: &Trial) -> Result<Finding> {
+    let trials = std::slice::from_ref(trial);
+    let run = lab.run(trial)?;
+    let whole = || anyhow::Ok(lab.unshrunk(trials)?.example(lab, &["the run"]));
+    let Some(failure) = run.failure() else {
+        if run.result.as_ref().is_err_and(|it| format!("{it:#}").contains("too many counter")) {
+            let cause = "The job makes more counters than Hadoop allows, which fails it.";
+            return Ok(Finding::fault(Kind::Counters, cause, limits::FEWER_COUNTERS).with(whole()?));
+        }
+        let cause = "One of Hadoop's own classes fails on what it is given.";
+        let finding = Finding::fault(
+            Kind::TaskFailure,
+            cause,
+            "have the mapper print what the class expects",
+        );
+        return Ok(finding.with(lab.shrunk(trials, |_| true)?.example(lab, &["the run"])));
+    };
+    let role = failure.role;
+    let fix = |otherwise: &str| run.advice.clone().unwrap_or(otherwise.into());
+    let finding = if let End::TimedOut(limit) = failure.ended.end {
+        let cause = format!(
+            "The {role} neither reads, writes nor reports for {limit:?}, so a cluster kills it."
+        );
+        Finding::fault(Kind::Timeout, cause, fix(""))
+    } else if failure.status() == Some(0) {
+        limits::stops_reading(role)
+    } else if let Some(finding) = settings::shell_syntax(lab, role, &failure.words) {
+        finding
+    } else if let Some(fix) = cannot_start(lab, &failure.words) {
+        Finding::fault(Kind::Start, format!("The {role} does not start."), fix)
+    } else if let End::NotStarted(_) = failure.ended.end {
+        Finding::fault(
+            Kind::Start,
+            format!("The {role} does not start."),
+            fix("build it for this machine"),
+        )
+    } else if lacks_file(failure) {
+        let cause =
+            format!("The {role} needs a file or a module that is not in its task's folder.");
+        let ship = "ship it with -files, and use its bare name; a file that one task writes is seen by no other";
+        Finding::fault(Kind::NotShipped, cause, fix(ship))
+    } else {
+        return on_some_input(lab, trial, &run, failure);
+    };
+    Ok(finding.with(whole()?))
+}
+
+fn lacks_file(failure: &Failure) -> bool {
+    let signs = ["No such file", "No module named", "cannot open", "can't open"];
+    failure.stderr.iter().any(|line| signs.iter().any(|sign| line.contains_str(sign)))
+}
+
+fn on_some_input(lab: &Lab, trial: &Trial, run: &Run, failure: &Failure) -> Result<Finding> {
+    let (role, trials) = (failure.role, std::slice::from_ref(trial));
+    let starved = lab.run(&trial.starved())?;
+    let same_words = starved.failure().is_some_and(|it| it.stderr == failure.stderr);
+    let (evidence, on, otherwise) = match ends_alike(run, &starved) && same_words {
+        true => (
+            lab.unshrunk(trials)?,
+            "as it does on empty input",
+            "mend what its stderr names, and exit with 0",
+        ),
+        false => (
+            lab.shrunk(trials, |_| true)?,
+            "on the input below",
+            "handle such a record, or skip it and count it: reporter:counter:Skipped,bad,1 on stderr",
+        ),
+    };
+    let is_decoding = failure.stderr.iter().any(|line| line.contains_str("UnicodeDecodeError"));
+    let finding = if is_decoding && evidence.lines().iter().any(|line| !line.text.is_utf8()) {
+        node::not_utf8()
+    } else {
+        let cause = format!("The {role} fails {on}, and one failed task fails the job.");
+        Finding::fault(Kind::TaskFailure, cause, run.advice.as_deref().unwrap_or(otherwise))
+    };
+    let mut example = evidence.example(lab, &["the run"]);
+    example.replay = replay(lab, failure.task);
+    Ok(finding.with(example))
+}
+
+/// The command that runs the task on the real input, with one map task for each file as in the trial.
+fn replay(lab: &Lab, Task { kind, mut number }: Task) -> Option<String> {
+    let mut extra = Vec::new();
+    if kind == TaskKind::Reduce {
+        extra.push("-numReduceTasks".to_owned());
+        extra.push("1".to_owned());
+    } else if !lab.sample.is_whole() || lab.work.split_sizes.maps > 1 {
+        number = *lab.sample.files.get(number)?;
+        extra.push("-jobconf".to_owned());
+        extra.push(format!("mapreduce.input.fileinputformat.split.minsize={}", i64::MAX));
+    }
+    let mut arguments = lab.job.arguments.clone();
+    arguments.0.retain(|(option, _)| *option != "numReduceTasks" || kind == TaskKind::Map);
+    let number = if kind == TaskKind::Map { number } else { 0 };
+    let (words, extra) = (shell_words(arguments.words()), shell_words(extra));
+    Some(
+        format!("mr-sim streaming --replay={} {words} {extra}", Task { kind, number })
+            .trim_end()
+            .into(),
+    )
+}

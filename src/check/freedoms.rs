@@ -1,0 +1,211 @@
+//! Takes all of a cluster's freedoms at once, and then one at a time if the result has changed.
+
+use std::time::{Duration, SystemTime};
+
+use anyhow::Result;
+
+use super::compare::{Difference, same_but_for_frames};
+use super::evidence::Evidence;
+use super::finding::{Finding, Kind, counted};
+use super::lab::Lab;
+use super::trial::{Mend, Order, Splits, Trial};
+use super::{combiner, node};
+
+/// HDFS's default.
+const BLOCK_BYTES: u64 = 128 << 20;
+
+/// A job with one of these in its text may give another result a second later.
+const CLOCK_WORDS: &[&str] =
+    &["srand(", "time()", "now(", "strftime(", "$(date", "`date", "date +"];
+
+/// Two trials that between them change everything, so that a sound job is run only twice more.
+pub fn mixed(lab: &Lab, base: &Trial) -> [Trial; 2] {
+    let passes = u32::from(lab.work.combiner.is_some());
+    let first = base.but(|it| {
+        (it.splits, it.order, it.passes) = (Splits::Halves, Order::Reversed, 2 * passes);
+        (it.withheld, it.unset) = (lab.sources.unshipped_names(), node::droppable(lab));
+    });
+    let second = base.but(|it| {
+        (it.splits, it.order, it.passes) = (Splits::Uneven, Order::Shuffled, passes);
+        (it.attempt, it.set) = (1, [node::locale(lab), node::hash_seed(lab)].concat());
+    });
+    [first, second]
+}
+
+pub fn examine(lab: &Lab, base: &Trial) -> Result<Vec<Finding>> {
+    let mixed = mixed(lab, base);
+    let differences = [lab.difference(base, &mixed[0])?, lab.difference(base, &mixed[1])?];
+    let difference = differences[0].max(differences[1]);
+    let changed = &mixed[usize::from(differences[0] != difference)];
+    let reads_clock = lab.sources.mention_any(CLOCK_WORDS);
+    if reads_clock {
+        await_second_after(lab.run(base)?.ended);
+    }
+    if (reads_clock || difference.matters())
+        && let Some(finding) = repeat(lab, base, reads_clock)?
+    {
+        return Ok(vec![finding]);
+    }
+    let mut findings = Vec::from_iter(node::time_zone(lab, base)?);
+    let both = || lab.unshrunk(&[base.clone(), changed.clone()]);
+    match difference {
+        Difference::None => {}
+        Difference::Order => findings.push(Finding::note(
+            Kind::LineOrder,
+            "The rows are the same in every run, but their order is not.",
+            "none is needed, unless whatever reads the output relies on its order",
+        )),
+        Difference::Digits => findings.push(
+            Finding::note(
+                Kind::FloatDigits,
+                "The last digits of fractions change with the order in which they are added.",
+                "compare such results with a tolerance, or add whole units such as cents",
+            )
+            .with(both()?.example(lab, &["in one run", "in another"])),
+        ),
+        Difference::Rows | Difference::Failure => {
+            let mut causes = node::examine(lab, base)?;
+            causes.extend(splits(lab, base)?);
+            causes.extend(value_order(lab, base, &[Order::Reversed, Order::Shuffled])?);
+            causes.extend(combiner::examine(lab, base)?);
+            if causes.is_empty() {
+                causes.push(together(lab, &lab.contrast(base, changed)?));
+            }
+            findings.extend(causes);
+        }
+    }
+    if findings.iter().all(|it| ![Kind::Combiner, Kind::CombinerKey].contains(&it.kind)) {
+        findings.extend(combiner::latent(lab, &*lab.run(&mixed[1])?));
+    }
+    Ok(findings)
+}
+
+fn await_second_after(time: SystemTime) {
+    let since_1970 =
+        |time: SystemTime| time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+    // A little more, since the clock of `time()` lags by a tick.
+    let next = Duration::from_secs(since_1970(time).as_secs()) + Duration::from_millis(1020);
+    std::thread::sleep(next.saturating_sub(since_1970(SystemTime::now())));
+}
+
+/// If a job disagrees with itself, no other difference can be given a cause.
+fn repeat(lab: &Lab, base: &Trial, reads_clock: bool) -> Result<Option<Finding>> {
+    let again = [1, 2].map(|attempt| base.but(|it| it.attempt = attempt));
+    let Some(again) = lab.first_differing(base, &again)? else { return Ok(None) };
+    let finding = Finding::fault(
+        Kind::Unrepeatable,
+        "The same input gives another result when the tasks run again, as a cluster's do after a \
+         failure or when they are slow. Splits, value order and the combiner could not be checked.",
+        "take nothing from the clock, the process or attempt number, or files left by an earlier run; \
+         in place of a random number, use a hash of the record, such as zlib.crc32",
+    );
+    // Runs within one second would agree, so there is no shrinking by the clock.
+    let evidence = if reads_clock {
+        lab.unshrunk(&[base.clone(), again.clone()])?
+    } else {
+        lab.contrast(base, again)?
+    };
+    Ok(Some(finding.with(evidence.example(lab, &["at first", "run again"]))))
+}
+
+fn splits(lab: &Lab, base: &Trial) -> Result<Option<Finding>> {
+    let cut = [Splits::Halves, Splits::Uneven].map(|splits| base.but(|it| it.splits = splits));
+    let Some(cut) = lab.first_differing(base, &cut)? else { return Ok(None) };
+    let (whole, split) = (lab.run(base)?, lab.run(cut)?);
+    if base.reducers == 0 && same_but_for_frames(&whole, &split, false) {
+        return Ok(Some(Finding::note(
+            Kind::Splits,
+            "Every map task writes its own heading or closing line, so the output has several.",
+            "add such lines after the job, or print them from a single reducer",
+        )));
+    }
+    let evidence = lab.contrast(base, cut)?;
+    let fails = split.failure().is_some_and(|failure| failure.role == "mapper");
+    let printed = |index: usize| evidence.runs[index].mapped(lab.work).len();
+    let (kind, cause, fix) = match &split.advice {
+        Some(advice) if fails => {
+            (Kind::TaskFailure, "the mapper fails on one of them", advice.as_str())
+        }
+        _ if fails || printed(1) < printed(0) => (
+            Kind::Splits,
+            "the mapper treats the first lines of each as special, or needs lines of another",
+            "know a header by its text, or by mapreduce_map_input_start being 0 in the environment, \
+             and make each line stand alone",
+        ),
+        _ => (
+            Kind::Splits,
+            "each gets a mapper of its own, which sees no other lines",
+            "count, number, filter by totals or remove duplicates in the reducer, and have it merge \
+             the partial results of all mappers",
+        ),
+    };
+    let mut cause = format!("The result changes when a file is cut into splits: {cause}.");
+    let asks_for_one =
+        lab.work.properties.get("mapreduce.job.maps").is_some_and(|maps| maps == "1")
+            && lab.sample.listed.iter().all(|file| file.len.is_some_and(|len| len <= BLOCK_BYTES));
+    if asks_for_one {
+        cause += " mapreduce.job.maps=1 prevents that only until a file outgrows one block.";
+    }
+    let when = format!("with {}", counted(evidence.runs[1].maps, "map task"));
+    let example = evidence.example(lab, &["with a map task for each file", &when]);
+    Ok(Some(Finding::fault(kind, cause, fix).only_if(!asks_for_one).with(example)))
+}
+
+pub fn value_order(lab: &Lab, base: &Trial, orders: &[Order]) -> Result<Option<Finding>> {
+    let others = Vec::from_iter(orders.iter().map(|&order| base.but(|it| it.order = order)));
+    let Some(other) = lab.first_differing(base, &others)? else { return Ok(None) };
+    let evidence = lab.contrast(base, other)?;
+    let mut records = evidence.runs[0].mapped(lab.work);
+    records.sort();
+    records.dedup();
+    let fields = lab.work.map_pipes.output.as_ref().map_or(1, |cut| cut.fields);
+    let next = fields + 1;
+    let (cause, fix) = match records.array_windows().find(|[(a, _), (b, _)]| a == b) {
+        None if lab.work.comparator.is_some() => (
+            "The result depends on the order of keys that the comparator holds equal.".to_owned(),
+            "end mapreduce.partition.keycomparator.options with a -k that tells all keys apart, \
+             such as -k1"
+                .to_owned(),
+        ),
+        pair => {
+            let mut mend = Mend::default().define("stream.num.map.output.key.fields", next);
+            let starts_with_number = |value: &[u8]| {
+                let field = value.split(|&byte| byte == b'\t').next().unwrap_or_default();
+                String::from_utf8_lossy(field).parse::<f64>().is_ok()
+            };
+            if pair.is_some_and(|pair| pair.iter().all(|(_, value)| starts_with_number(value))) {
+                let class = "org.apache.hadoop.mapred.lib.KeyFieldBasedComparator";
+                mend = (mend.define("mapreduce.job.output.key.comparator.class", class)).define(
+                    "mapreduce.partition.keycomparator.options",
+                    format!("-k1,{fields} -k{next},{next}n"),
+                );
+            }
+            mend =
+                mend.define("mapreduce.partition.keypartitioner.options", format!("-k1,{fields}"));
+            (
+                format!(
+                    "The result depends on the order of the values of a key{}. Hadoop sorts only \
+                     keys; their values come in any order.",
+                    evidence.culprit(lab)
+                ),
+                format!(
+                    "sort the values, or break ties, in the reducer; or have Hadoop sort by the \
+                     next field too: {}",
+                    mend.partitioned().words()
+                ),
+            )
+        }
+    };
+    let example = evidence.example(lab, &["in the mapper's order", "in another order"]);
+    Ok(Some(Finding::fault(Kind::ValueOrder, cause, fix).with(example)))
+}
+
+fn together(lab: &Lab, evidence: &Evidence) -> Finding {
+    Finding::fault(
+        Kind::Unrepeatable,
+        "The result changes under other splits, value order, combiner passes and surroundings \
+         together, though under none of them alone.",
+        "look for a reducer that relies on the order in which the mappers' partial results come",
+    )
+    .with(evidence.example(lab, &["with nothing changed", "with all of them changed"]))
+}

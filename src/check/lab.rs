@@ -1,0 +1,263 @@
+//! Runs trials of one job on the engine, side by side, and remembers how each went.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::io;
+use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant, SystemTime};
+
+use anyhow::{Result, bail};
+use bstr::ByteSlice;
+
+use super::director::{Call, Director};
+use super::sample::{Line, Sample};
+use super::sources::Sources;
+use super::trial::{Diet, Trial};
+use super::{Options, node};
+use crate::engine::command::rehearsal::{Record, Rehearsal};
+use crate::engine::command::{Emit, Failure, Inspect, TASK_FOLDER};
+use crate::engine::{self, Spool, Stopped, TaskKind};
+use crate::hadoop::{self, Job};
+use crate::step::streaming::Pipes;
+use crate::step::{Step, Streaming, Work};
+use crate::task::Tally;
+
+const ENGINE_MEMORY: usize = 128 << 20;
+
+/// Under a shorter timeout, commands run one at a time, lest waiting for a core should count.
+const ROOMY_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub type Row = Vec<u8>;
+
+pub struct Lab<'a> {
+    pub job: &'a Job,
+    pub work: &'a Streaming,
+    pub options: &'a Options,
+    pub sample: Sample,
+    pub sources: Sources,
+    pub variables: BTreeMap<OsString, OsString>,
+    pub scratch: &'a Path,
+    threads: usize,
+    /// The runs on the whole sample.
+    done: Mutex<Vec<(Trial, Arc<Run>)>>,
+    pub runs: AtomicUsize,
+}
+
+pub struct Run {
+    /// The parts that have rows.
+    pub result: Result<Vec<Vec<Row>>>,
+    /// The engine's fix for a command that failed.
+    pub advice: Option<String>,
+    /// In the order of their tasks.
+    pub calls: Vec<Call>,
+    pub tally: Tally,
+    pub reducer_records: Vec<u64>,
+    pub maps: usize,
+    pub ended: SystemTime,
+    elapsed: Duration,
+}
+
+impl<'a> Lab<'a> {
+    pub fn new(job: &'a Job, options: &'a Options, scratch: &'a Path) -> Result<Self> {
+        let work = streaming(&job.step);
+        let sample = Sample::take(&job.step.input, work, options)?;
+        let sources = Sources::gather(&job.step.shipped, work, &sample.listed, scratch)?;
+        let is_tight = work.timeout.is_some_and(|timeout| timeout < ROOMY_TIMEOUT);
+        let threads = if is_tight { 1 } else { options.threads };
+        let (variables, (done, runs)) = (node::callers_variables(options.seed), Default::default());
+        Ok(Self { job, work, options, sample, sources, variables, scratch, threads, done, runs })
+    }
+
+    /// The job as it is written, with the least that a cluster could change.
+    pub fn plain(&self) -> Trial {
+        Trial { reducers: self.job.step.reducers, ..Trial::default() }
+    }
+
+    /// The trial's run on the whole sample.
+    pub fn run(&self, trial: &Trial) -> Result<Arc<Run>> {
+        if let Some(run) = self.recall(trial) {
+            return Ok(run);
+        }
+        let run = Arc::new(self.run_on(trial, &Vec::from_iter(&self.sample.lines))?);
+        self.done.lock().unwrap().push((trial.clone(), run.clone()));
+        Ok(run)
+    }
+
+    fn recall(&self, trial: &Trial) -> Option<Arc<Run>> {
+        self.done.lock().unwrap().iter().find(|(it, _)| it == trial).map(|(_, run)| run.clone())
+    }
+
+    /// Makes the runs side by side, so that `run` will find them ready.
+    pub fn prepare(&self, trials: impl IntoIterator<Item = Trial>) -> Result<()> {
+        let mut trials = Vec::from_iter(trials);
+        trials.dedup();
+        self.each(&trials, |trial| self.run(trial)).map(drop)
+    }
+
+    pub fn each<T: Send>(
+        &self,
+        trials: &[Trial],
+        work: impl Fn(&Trial) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        let results = Mutex::new(BTreeMap::new());
+        engine::each(self.threads, trials.len(), |index| {
+            let result = work(&trials[index])?;
+            results.lock().unwrap().insert(index, result);
+            Ok(())
+        })?;
+        Ok(results.into_inner().unwrap().into_values().collect())
+    }
+
+    /// An error means that the run could not be made; the job's own failure is in the run.
+    pub fn run_on(&self, trial: &Trial, lines: &[&Line]) -> Result<Run> {
+        self.runs.fetch_add(1, Relaxed);
+        let folder = tempfile::tempdir_in(self.scratch)?;
+        let step = self.step(trial)?;
+        let (files, cuts) = self.sample.write(lines, trial, folder.path())?.into_iter().unzip();
+        let mut links = self.sources.links.clone();
+        links.retain(|name, _| !trial.withheld.contains(name));
+        let mut variables = self.variables.clone();
+        variables.retain(|name, _| !trial.unset.contains(name));
+        variables.extend(trial.set.iter().map(|(name, value)| (name.into(), value.into())));
+        let director = Arc::new(Director {
+            trial: trial.clone(),
+            work: streaming(&step).clone(),
+            seed: self.options.seed,
+            calls: Mutex::default(),
+        });
+        let (attempt, deadline) = (trial.attempt, Instant::now() + self.time_for(trial));
+        let rehearsal = Rehearsal {
+            files,
+            cuts,
+            links,
+            variables,
+            attempt,
+            deadline,
+            director: director.clone(),
+        };
+        let options = engine::Options {
+            threads: Some(self.threads),
+            memory: Some(ENGINE_MEMORY),
+            tmp: Some(folder.path().into()),
+            inspect: Inspect { rehearsal: Some(rehearsal.into()), ..Inspect::default() },
+            ..engine::Options::default()
+        };
+        let engine::Outcome { result, tally, reducer_records, elapsed, tasks, .. } =
+            engine::run(&step, &options, None);
+        let mut result = match result {
+            Ok(spool) => Ok(parts(&spool.expect("the step has no output folder"))?),
+            Err(error) if matches!(trial.diet, Diet::Flood(_) | Diet::Repeated(_)) => Err(error),
+            Err(error) if error.is::<Stopped>() => bail!(
+                "a run on {} lines took over {:?}; lower --lines, or raise --time-limit",
+                lines.len(),
+                self.options.time_limit
+            ),
+            Err(error) if error.chain().any(|cause| cause.is::<io::Error>()) => return Err(error),
+            Err(error) => Err(error),
+        };
+        let failure = result.as_mut().err().and_then(|error| error.downcast_mut::<Failure>());
+        let advice = failure.and_then(|failure| {
+            failure.stderr.iter_mut().for_each(|line| hide_task_folder(line, self.scratch));
+            failure.fix.take()
+        });
+        let mut calls = std::mem::take(&mut *director.calls.lock().unwrap());
+        calls.sort_by_key(|call| call.task.number);
+        let maps = tasks.iter().filter(|task| task.kind == TaskKind::Map).count();
+        Ok(Run {
+            result,
+            advice,
+            calls,
+            tally,
+            reducer_records,
+            maps,
+            ended: SystemTime::now(),
+            elapsed,
+        })
+    }
+
+    fn step(&self, trial: &Trial) -> Result<Step> {
+        let mut step = self.job.step.clone();
+        if !trial.mend.0.is_empty() {
+            let mut arguments = self.job.arguments.clone();
+            arguments.0.extend(trial.mend.0.iter().map(|(option, value)| (*option, value.into())));
+            step = Job::new(arguments, &hadoop::local)?.step;
+        }
+        step.reducers = trial.reducers;
+        if let Work::Streaming(work) = &mut step.work {
+            work.combiner.take_if(|_| trial.passes == 0);
+            // There is none, but a script may ask.
+            let output = "mapreduce.output.fileoutputformat.outputdir";
+            work.properties.insert(output.into(), "file:/output".into());
+        }
+        Ok(step)
+    }
+
+    /// A command that is still reading a flood after a while is not one that stops early.
+    fn time_for(&self, trial: &Trial) -> Duration {
+        match (trial.diet, self.recall(&self.plain())) {
+            (Diet::Flood(_), Some(plain)) => Duration::from_secs(1) + 3 * plain.elapsed,
+            (Diet::Repeated(_), _) => self.options.time_limit / 4,
+            _ => self.options.time_limit,
+        }
+    }
+}
+
+impl Run {
+    /// Those of all parts; none if it failed.
+    pub fn rows(&self) -> Vec<&[u8]> {
+        self.result.iter().flatten().flatten().map(Vec::as_slice).collect()
+    }
+
+    pub fn failure(&self) -> Option<&Failure> {
+        self.result.as_ref().err()?.downcast_ref()
+    }
+
+    pub fn calls(&self, role: &str) -> impl Iterator<Item = &Call> {
+        self.calls.iter().filter(move |call| call.role == role)
+    }
+
+    /// What the mappers printed.
+    pub fn mapped(&self, work: &Streaming) -> Vec<Record> {
+        self.calls("mapper").flat_map(|call| call.records(&work.map_pipes)).collect()
+    }
+}
+
+impl Call {
+    pub fn records(&self, pipes: &Pipes) -> Vec<Record> {
+        let mut records = Vec::new();
+        let mut keep = |key: &[u8], value: &[u8]| {
+            records.push((key.into(), value.into()));
+            Ok(())
+        };
+        keep.emit_printed(&self.printed, pipes.output.as_ref()).expect("keeping cannot fail");
+        records
+    }
+}
+
+/// Leaves the bare name of a task's file, since the folder differs in every run.
+fn hide_task_folder(line: &mut Vec<u8>, scratch: &Path) {
+    if let Some(start) = line.find(scratch.as_os_str().as_encoded_bytes())
+        && let Some((_, rest)) = line[start..].split_once_str(TASK_FOLDER)
+        && let Some((_, name)) = rest.split_once_str("/")
+    {
+        line.drain(start..line.len() - name.len());
+    }
+}
+
+fn streaming(step: &Step) -> &Streaming {
+    let Work::Streaming(work) = &step.work else {
+        unreachable!("Hadoop's arguments made the step")
+    };
+    work
+}
+
+fn parts(spool: &Spool) -> Result<Vec<Vec<Row>>> {
+    let (mut parts, mut buffer) = (BTreeMap::<_, Vec<Row>>::new(), Vec::new());
+    for index in 0..spool.chunk_count() {
+        let (text, place) = spool.chunk(index, &mut buffer)?;
+        parts.entry(place.file.clone()).or_default().extend(text.lines().map(Row::from));
+    }
+    Ok(parts.into_values().collect())
+}

@@ -1,0 +1,223 @@
+//! A job's commands and scripts, and the files that they name.
+//!
+//! Tasks never see the caller's folder, which keeps it from harm. What a script names there is copied
+//! as if it were shipped, so that a trial without the copy shows whether the job needs it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+use std::{env, fs};
+
+use anyhow::Result;
+use bstr::ByteSlice;
+
+use super::finding::{Finding, Kind};
+use crate::engine::InputFile;
+use crate::engine::command::{Head, on_path, store};
+use crate::record::show::{Shown, shell_words};
+use crate::step::{Shipped, Streaming};
+
+const SCRIPT_SUFFIXES: &[&str] =
+    &["py", "sh", "bash", "awk", "sed", "pl", "rb", "js", "R", "r", "php", "lua"];
+const LONGEST_SCRIPT: u64 = 1 << 20;
+
+/// Larger files and folders are not copied unless they are shipped. Each entry counts for a block.
+const MOST_COPIED: u64 = 64 << 20;
+const ENTRY_BYTES: u64 = 64 << 10;
+
+/// Nodes are taken to have what these hold, scripts aside.
+const SYSTEM: &[&str] = &[
+    "/bin", "/sbin", "/usr", "/lib", "/lib64", "/etc", "/opt", "/dev", "/proc", "/sys", "/nix",
+    "/snap",
+];
+
+#[derive(Default)]
+pub struct Sources {
+    /// The private copy that each name in a task's folder leads to.
+    pub links: BTreeMap<OsString, PathBuf>,
+    /// Those of the links that the job does not ship.
+    pub unshipped: Vec<Shipped>,
+    /// Each as it is named, and its copy.
+    pub binaries: BTreeMap<PathBuf, PathBuf>,
+    /// The commands and the scripts, less their comments.
+    text: Vec<u8>,
+    /// By the name that the job uses.
+    outside: BTreeMap<PathBuf, Outside>,
+}
+
+/// A path that leads out of a task's folder.
+struct Outside {
+    path: PathBuf,
+    /// Before any run.
+    modified: Option<SystemTime>,
+}
+
+impl Sources {
+    pub fn gather(
+        shipped: &[Shipped],
+        work: &Streaming,
+        inputs: &[InputFile],
+        scratch: &Path,
+    ) -> Result<Self> {
+        let mut sources = Self::default();
+        for (index, file) in shipped.iter().enumerate() {
+            let copy = store(file, index, work.bundled.contains(&file.name), scratch)?;
+            sources.links.insert(file.name.clone(), copy);
+        }
+        let beside = shipped.iter().filter_map(|file| file.source.parent());
+        let folders = Vec::from_iter([Path::new("")].into_iter().chain(beside));
+        let mut unread = Vec::from_iter(
+            work.commands().map(|words| words.join(OsStr::new(" ")).into_encoded_bytes()),
+        );
+        let mut seen = BTreeSet::new();
+        while let Some(text) = unread.pop() {
+            for line in text.lines().map(without_comment) {
+                sources.text.extend([line, b"\n"].concat());
+                for path in paths(line).filter(|path| seen.insert(path.clone())) {
+                    if path.has_root() || path.starts_with("..") || path.starts_with("~") {
+                        sources.note_outside(path, line.contains_str("sys.path"));
+                    } else if let Some(copy) =
+                        sources.find(&path, &folders, shipped.len(), scratch)?
+                    {
+                        unread.extend(sources.read(path, copy));
+                    }
+                }
+            }
+        }
+        for program in work.commands().map(|words| Path::new(&words[0])) {
+            let is_installed =
+                program.is_relative() && !sources.links.contains_key(program.as_os_str());
+            if let Some(path) =
+                on_path(program).filter(|_| is_installed && !program.starts_with("."))
+                && !program.to_string_lossy().starts_with("python")
+            {
+                sources.outside.insert(program.into(), Outside { modified: modified(&path), path });
+            }
+        }
+        let inputs: BTreeSet<_> =
+            inputs.iter().filter_map(|file| file.path.canonicalize().ok()).collect();
+        sources
+            .outside
+            .retain(|_, it| !it.path.canonicalize().is_ok_and(|path| inputs.contains(&path)));
+        Ok(sources)
+    }
+
+    /// The copy that `path` leads to, made now if one of the caller's `folders` has the original.
+    fn find(
+        &mut self,
+        path: &Path,
+        folders: &[&Path],
+        stored: usize,
+        scratch: &Path,
+    ) -> Result<Option<PathBuf>> {
+        let mut names = path.strip_prefix(".").unwrap_or(path).iter();
+        let Some(name) = names.next() else { return Ok(None) };
+        if !self.links.contains_key(name) {
+            let mut originals = folders.iter().map(|folder| folder.join(name));
+            let Some(source) = originals.find(|it| weigh(it, MOST_COPIED).is_some()) else {
+                return Ok(None);
+            };
+            let file = Shipped { source, name: name.into(), unpack: false };
+            // A word may name an unreadable file by chance.
+            let Ok(copy) = store(&file, stored + self.unshipped.len(), false, scratch) else {
+                return Ok(None);
+            };
+            self.links.insert(name.into(), copy);
+            self.unshipped.push(file);
+        }
+        Ok(Some(self.links[name].iter().chain(names).collect()))
+    }
+
+    /// The text of a script.
+    fn read(&mut self, name: PathBuf, copy: PathBuf) -> Option<Vec<u8>> {
+        let head = Head::read(&copy)?;
+        if head.is_binary() {
+            self.binaries.insert(name, copy);
+            return None;
+        }
+        let is_script = head.interpreter().is_some() || has_script_suffix(&copy);
+        (is_script && copy.metadata().ok()?.len() <= LONGEST_SCRIPT).then(|| fs::read(copy).ok())?
+    }
+
+    fn note_outside(&mut self, name: PathBuf, folder_counts: bool) {
+        let path = match (name.strip_prefix("~"), env::home_dir()) {
+            (Ok(rest), Some(home)) => home.join(rest),
+            _ => name.clone(),
+        };
+        if !path.is_dir() || (folder_counts && path.has_root()) {
+            self.outside.insert(name, Outside { modified: modified(&path), path });
+        }
+    }
+
+    pub fn mention_any(&self, words: &[&str]) -> bool {
+        words.iter().any(|word| self.text.contains_str(word))
+    }
+
+    pub fn unshipped_names(&self) -> Vec<OsString> {
+        self.unshipped.iter().map(|file| file.name.clone()).collect()
+    }
+
+    /// After the runs, which show which of the paths the job writes to.
+    pub fn outside_paths(&self) -> impl Iterator<Item = Finding> {
+        self.outside.iter().filter_map(|(name, Outside { path, modified: before })| {
+            let is_system = SYSTEM.iter().any(|folder| path.starts_with(folder));
+            let is_installed = path.parent().is_some_and(|it| it.ends_with("bin")) || name.iter().count() == 1;
+            let (shown, base) = (Shown::path(path), path.file_name()?);
+            let is_shipped = self.links.contains_key(base);
+            // A script may fall back on the path when the shipped file is absent.
+            let has_both = is_shipped && paths(&self.text).any(|it| it == base);
+            Some(if !path.exists() || has_both || (is_system && (is_installed || !has_script_suffix(path))) {
+                return None;
+            } else if modified(path) != *before && path.is_file() {
+                let cause = format!("The job writes {shown}, which would stay on some node, and be written again by every attempt at a task.");
+                Finding::note(Kind::SideEffect, cause, "print results on stdout and logs on stderr")
+            } else {
+                let ship = if is_shipped { String::new() } else { format!("ship it with -files {}, and ", shell_words([path])) };
+                let cause = format!("The job uses {shown}, a path on this machine that a cluster's nodes may lack.");
+                let fix = format!("{ship}call it by its bare name, {}", Shown::path(base.as_ref()));
+                Finding::fault(Kind::NotShipped, cause, fix).only_if(!is_installed)
+            })
+        })
+    }
+}
+
+fn without_comment(line: &[u8]) -> &[u8] {
+    match line.trim_ascii_start() {
+        [b'#', b'!', ..] => line,
+        [b'#', ..] => b"",
+        _ => line.split_once_str("  # ").map_or(line, |(code, _)| code),
+    }
+}
+
+/// Every word that could be a path, and on a line that imports, every module's file.
+fn paths(text: &[u8]) -> impl Iterator<Item = PathBuf> {
+    let words = text.split(|byte| {
+        byte.is_ascii() && !byte.is_ascii_alphanumeric() && !b"/._-~+".contains(byte)
+    });
+    let words = words.filter(|word| !word.is_empty());
+    let imports = text.contains_str("import ");
+    let modules =
+        words.clone().filter(move |_| imports).flat_map(|word| word.split_str(".").next());
+    let files = modules.flat_map(|module| [[module, b".py"].concat(), module.to_vec()]);
+    words.map(Vec::from).chain(files).map(|word| OsStr::from_bytes(&word).into())
+}
+
+fn has_script_suffix(path: &Path) -> bool {
+    path.extension().is_some_and(|suffix| SCRIPT_SUFFIXES.iter().any(|it| suffix == *it))
+}
+
+fn modified(path: &Path) -> Option<SystemTime> {
+    path.metadata().ok()?.modified().ok()
+}
+
+/// What is left of `allowance` after a file or a folder; none if it is too large, or neither.
+fn weigh(path: &Path, allowance: u64) -> Option<u64> {
+    let metadata = path.metadata().ok()?;
+    let left = allowance.checked_sub(metadata.len().max(ENTRY_BYTES))?;
+    if metadata.is_file() {
+        return Some(left);
+    }
+    fs::read_dir(path).ok()?.try_fold(left, |left, entry| weigh(&entry.ok()?.path(), left))
+}

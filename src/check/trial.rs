@@ -1,0 +1,96 @@
+//! One way in which a cluster might run a job.
+
+use std::ffi::OsString;
+
+use crate::record::show::shell_words;
+
+#[derive(Clone, Default, PartialEq)]
+pub struct Trial {
+    pub reducers: u32,
+    pub splits: Splits,
+    pub order: Order,
+    /// How often the combiner is applied.
+    pub passes: u32,
+    pub attempt: u32,
+    /// Files that the job uses but does not ship, and that tasks must do without.
+    pub withheld: Vec<OsString>,
+    /// The caller's variables that tasks must do without.
+    pub unset: Vec<OsString>,
+    pub set: Vec<(&'static str, String)>,
+    pub diet: Diet,
+    /// Each lone CR of the input is a space.
+    pub blanks_returns: bool,
+    /// A fix that is being tried.
+    pub mend: Mend,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Splits {
+    /// A map task for each file.
+    #[default]
+    Whole,
+    Halves,
+    Uneven,
+}
+
+/// That of the records whose keys compare equal.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Order {
+    #[default]
+    AsMapped,
+    Reversed,
+    Shuffled,
+    /// As `sort` leaves them in a pipe.
+    ByValue,
+    /// No freedom of Hadoop's: keys that differ in case are neighbours, as in most locales.
+    Caseless,
+}
+
+/// What commands are given to read.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Diet {
+    #[default]
+    Usual,
+    Nothing,
+    /// The command with this role gets its input over and over, until that outgrows Hadoop's buffers.
+    Flood(&'static str),
+    /// A reducer gets each record this many times.
+    Repeated(usize),
+}
+
+/// Hadoop's options, each without its dash.
+#[derive(Clone, Default, PartialEq)]
+pub struct Mend(pub Vec<(&'static str, String)>);
+
+impl Mend {
+    pub fn define(mut self, name: &str, value: impl std::fmt::Display) -> Self {
+        self.0.push(("D", format!("{name}={value}")));
+        self
+    }
+
+    pub fn partitioned(mut self) -> Self {
+        self.0
+            .push(("partitioner", "org.apache.hadoop.mapred.lib.KeyFieldBasedPartitioner".into()));
+        self
+    }
+
+    pub fn words(&self) -> String {
+        shell_words(self.0.iter().flat_map(|(option, value)| [format!("-{option}"), value.clone()]))
+    }
+}
+
+impl Trial {
+    pub fn but(&self, change: impl FnOnce(&mut Self)) -> Self {
+        let mut trial = self.clone();
+        change(&mut trial);
+        trial
+    }
+
+    pub fn with_reducers(&self, reducers: u32) -> Self {
+        self.but(|it| it.reducers = reducers)
+    }
+
+    pub fn starved(&self) -> Self {
+        self.but(|it| (it.diet, it.reducers) = (Diet::Nothing, it.reducers.min(1)))
+    }
+}
