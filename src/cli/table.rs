@@ -49,7 +49,7 @@ pub fn print(rows: &Spool, columns: &[Heading], out: &mut impl Write) -> Result<
 fn each_row(rows: &Spool, mut take: impl FnMut(&[String]) -> Result<()>) -> Result<()> {
     let mut buffer = Vec::new();
     for chunk in 0..rows.chunk_count() {
-        for line in lines(rows.chunk(chunk, &mut buffer)?.0) {
+        for line in lines(&rows.chunk(chunk, &mut buffer)?.0) {
             let cells = line.split(|&byte| byte == b'\t').map(|cell| Shown(cell).to_string());
             take(&cells.collect::<Vec<_>>())?;
         }

@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 
 use super::inputs::cannot_read;
 use super::{InputFile, Spool, splits};
+use crate::record::field::Field;
 use crate::record::lines::{BLOCK_BYTES, BlockReader, HEAD_LINES, count_lines, first_line};
 use crate::record::place::{Anchor, Block, Place};
 use crate::record::show::Shown;
@@ -103,7 +104,8 @@ impl Split<'_> {
                     (BlockReader::new(source), Place::top(file.input, file.name()));
                 loop {
                     place.anchor = Anchor::Offset(offset);
-                    let text = reader.read(buffer).with_context(|| cannot_read_at(&place))?;
+                    let text =
+                        reader.read_padded(buffer).with_context(|| cannot_read_at(&place))?;
                     offset += text.len() as u64;
                     if text.is_empty() || !each(Block { text, place: &place })? {
                         return Ok(());
@@ -149,19 +151,19 @@ impl Stream {
         file: &InputFile,
         buffer: &'b mut Vec<u8>,
         line: &mut u64,
-    ) -> Result<Option<(&'b [u8], Place)>> {
+    ) -> Result<Option<(Field<'b>, Place)>> {
         let (mut reader, place) = match std::mem::replace(self, Self::Ended) {
             Self::Unopened => (BlockReader::new(file.open()?), Place::top(file.input, file.name())),
             Self::Open(reader, place) => (reader, place),
             Self::Ended => return Ok(None),
         };
         *line = place.lines;
-        let text = reader.read(buffer).with_context(|| cannot_read_at(&place))?;
+        let text = reader.read_padded(buffer).with_context(|| cannot_read_at(&place))?;
         if text.is_empty() {
             return Ok(None);
         }
         *self =
-            Self::Open(reader, Place { lines: place.lines + count_lines(text), ..place.clone() });
+            Self::Open(reader, Place { lines: place.lines + count_lines(&text), ..place.clone() });
         Ok(Some((text, place)))
     }
 }

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 
+use crate::record::field::{Field, PADDING};
 use crate::record::place::Place;
 use crate::shuffle::pages::Pages;
 use crate::shuffle::scratch::ScratchFile;
@@ -33,7 +34,7 @@ impl Spool {
     pub fn copy_to(&self, out: &mut impl Write) -> Result<()> {
         let mut buffer = Vec::new();
         for index in 0..self.chunks.len() {
-            out.write_all(self.chunk(index, &mut buffer)?.0)?;
+            out.write_all(&self.chunk(index, &mut buffer)?.0)?;
         }
         Ok(out.flush()?)
     }
@@ -46,14 +47,18 @@ impl Spool {
         &'a self,
         index: usize,
         buffer: &'a mut Vec<u8>,
-    ) -> Result<(&'a [u8], &'a Place)> {
+    ) -> Result<(Field<'a>, &'a Place)> {
         let Chunk { slab, offset, len, ref place, .. } = self.chunks[index];
         if let Some(slab) = slab {
-            return Ok((&self.slabs[slab][offset as usize..][..len], place));
+            return Ok((
+                Field::new(&self.slabs[slab][offset as usize..], len)
+                    .expect("slabs end in padding"),
+                place,
+            ));
         }
         buffer.resize(len.max(buffer.len()), 0);
         self.file.read(offset, &mut buffer[..len])?;
-        Ok((&buffer[..len], place))
+        Ok((Field::start_of(buffer, len), place))
     }
 
     pub fn bytes(&self) -> u64 {
@@ -89,23 +94,27 @@ impl SpoolWriter {
     pub fn append(&self, part: u32, place: Place, lines: &[u8]) -> Result<()> {
         let (spool, used) = &mut *self.spool.lock().unwrap();
         let len = lines.len();
-        if spool.slabs.last().is_none_or(|slab| *used + len > slab.len()) {
+        if spool.slabs.last().is_none_or(|slab| *used + len + PADDING > slab.len()) {
             let resident = spool.resident();
-            let size = (3 * resident).min(LARGEST_SLAB).min(self.most_memory / 4).max(len);
+            let size =
+                (3 * resident).min(LARGEST_SLAB).min(self.most_memory / 4).max(len + PADDING);
             if resident + size <= self.most_memory {
                 spool.slabs.push(Pages::new(size)?);
                 *used = 0;
             }
         }
-        let (slab, offset) =
-            match spool.slabs.last_mut().and_then(|slab| slab.get_mut(*used..*used + len)) {
-                Some(room) => {
-                    room.copy_from_slice(lines);
-                    *used += len;
-                    (Some(spool.slabs.len() - 1), (*used - len) as u64)
-                }
-                None => (None, spool.file.append(&[lines])?),
-            };
+        let (slab, offset) = match spool
+            .slabs
+            .last_mut()
+            .and_then(|slab| slab.get_mut(*used..*used + len + PADDING))
+        {
+            Some(room) => {
+                room[..len].copy_from_slice(lines);
+                *used += len;
+                (Some(spool.slabs.len() - 1), (*used - len) as u64)
+            }
+            None => (None, spool.file.append(&[lines])?),
+        };
         spool.chunks.push(Chunk { part, slab, offset, len, place });
         Ok(())
     }

@@ -67,9 +67,9 @@ impl Program for Rank {
 impl Mapper for RankMapper<'_> {
     fn map(&mut self, block: Block<'_>, out: &mut dyn Collect, tally: &mut Tally) -> Result<()> {
         if block.place.is_top() {
-            self.0.heads.lock().unwrap().push(count_lines(block.text));
+            self.0.heads.lock().unwrap().push(count_lines(&block.text));
         }
-        let mut rest = block.text;
+        let mut rest = block.text.bytes();
         while !rest.is_empty() {
             let (line, after) = first_line(rest);
             ensure!(line != b"bad", "{}", block.place_of(block.text.len() - rest.len()));

@@ -1,5 +1,7 @@
 //! Advertising: views by day, and click-through by day and area.
 
+use std::num::NonZeroU64;
+
 use anyhow::{Result, ensure};
 use jiff::ZonedDateTime;
 use jiff::civil::Date;
@@ -7,10 +9,10 @@ use jiff::civil::Date;
 use super::options::{BOUNDARIES, COLUMNS, DATE_FORMAT, ORDER, Opt, Options, SKIP_BAD};
 use super::{Heads, Job, Plan};
 use crate::record::bad::BadRecord;
-use crate::record::cells::{Cell, Written, compact_date};
+use crate::record::cells::{Cell, compact_date};
 use crate::record::columns::{Column, Layout, Order};
 use crate::record::date::Dates;
-use crate::record::field::{Field, append_some};
+use crate::record::field::Field;
 use crate::record::header::Header;
 use crate::record::key::{self, Texts};
 use crate::record::number::{is_digits, whole};
@@ -128,6 +130,8 @@ fn settle_day(options: &mut Options, heads: &mut dyn Heads) -> Result<()> {
 struct Days {
     dates: Dates,
     only: Option<Date>,
+    /// Kept days that were already written `YYYYMMDD`, each at its hash. A log has few.
+    seen: Box<[Option<NonZeroU64>; 1024]>,
 }
 
 impl Days {
@@ -137,21 +141,36 @@ impl Days {
         let refuse =
             |bad| DAY.refuse(format_args!("{bad}; write it as 2017-12-28, or `yesterday`"));
         let only = options.bytes(&DAY).map(read).transpose().map_err(refuse)?;
-        Ok(Self { only: only.map(|stamp| stamp.date), dates })
+        Ok(Self { only: only.map(|stamp| stamp.date), dates, seen: Box::new([None; 1024]) })
     }
 
     /// The day as `YYYYMMDD`, if it is kept.
     #[inline(always)]
-    fn read(&self, field: Field<'_>) -> Result<Option<impl Cell + use<>>, BadRecord> {
+    fn read(&mut self, field: Field<'_>) -> Result<Option<Day>, BadRecord> {
+        let text = u64::from_le_bytes(field.window());
+        let seen = &mut self.seen[(text.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 54) as usize];
+        if field.len() == 8 && seen.is_some_and(|seen| seen.get() == text) {
+            return Ok(Some(Day(text)));
+        }
         let date = self.dates.read("date", &field)?.date;
-        let text = match field.first_chunk() {
-            Some(text) if field.len() == 8 && is_digits(field) && self.dates.format.is_none() => {
-                *text
-            }
-            _ => compact_date(date),
-        };
-        let day = Written(move |out: &mut Vec<u8>| append_some(out, &text, 8));
-        Ok(self.only.is_none_or(|only| only == date).then_some(day))
+        if self.only.is_some_and(|only| only != date) {
+            return Ok(None);
+        }
+        let day = u64::from_le_bytes(compact_date(date));
+        if field.len() == 8 && day == text {
+            *seen = NonZeroU64::new(day);
+        }
+        Ok(Some(Day(day)))
+    }
+}
+
+/// The bytes of `YYYYMMDD`.
+struct Day(u64);
+
+impl Cell for Day {
+    #[inline(always)]
+    fn write(self, out: &mut Vec<u8>) {
+        out.extend_from_slice(&self.0.to_le_bytes());
     }
 }
 
@@ -173,7 +192,7 @@ impl Events {
         &mut self,
         kind: Field<'_>,
         date: Field<'_>,
-    ) -> Result<Option<(impl Cell + use<>, [u64; 2])>, BadRecord> {
+    ) -> Result<Option<(Day, [u64; 2])>, BadRecord> {
         let kind = match *kind {
             [digit @ b'0'..=b'9'] => u64::from(digit - b'0'),
             [b'-', ..] if is_digits(kind.part(1, kind.len())) => 0,

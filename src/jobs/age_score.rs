@@ -10,6 +10,7 @@ use crate::record::field::Field;
 use crate::record::header::Header;
 use crate::record::number::whole;
 use crate::record::row::{Row, filled};
+use crate::shapes::bars::Bars;
 use crate::shapes::best::{Best, GroupLen};
 use crate::task::emit::Emit;
 use crate::task::logs::{Format, Logs};
@@ -43,6 +44,7 @@ fn plan(options: &Options) -> Result<Plan> {
     }
     let scores = Scores {
         layout: options.layout(Scores::COLUMNS, [NAME, AGE, GENDER, SCORE])?,
+        bars: Bars::new(1),
         bands: std::array::from_fn(|age| limits.partition_point(|&limit| limit < age as u64) as u8),
     };
     let plan = Plan::new(options, Logs::new(scores), Best { count: 1 }).parts(limits.len() + 1);
@@ -54,6 +56,7 @@ fn plan(options: &Options) -> Result<Plan> {
 #[derive(Clone)]
 struct Scores {
     layout: Layout<4>,
+    bars: Bars,
     /// The band of each age.
     bands: [u8; OLDEST as usize + 1],
 }
@@ -71,15 +74,19 @@ impl Format for Scores {
         let [name, age, gender, score] = self.layout.pick(row)?;
         let (name, gender) = (filled("name", name)?, filled("gender", gender)?);
         let (age, score) = (at_most(OLDEST, "age", age)?, at_most(BEST_SCORE, "score", score)?);
-        let lowered;
-        let gender = if gender.has_byte_below(b'a') && gender.is_ascii() {
+        let band = self.bands[age as usize];
+        if self.bars.is_beaten(band, gender, BEST_SCORE - score) {
+            return Ok(());
+        }
+        let mut lowered;
+        let gender = if gender.has_byte_within(b'A', b'Z') && gender.is_ascii() {
             lowered = gender.to_ascii_lowercase();
-            Field::from(&lowered[..])
+            Field::of_buffer(&mut lowered)
         } else {
             gender
         };
         out.candidate(
-            |group| _ = group.number(self.bands[age as usize].into(), false).text(gender),
+            |group| _ = group.number(band.into(), false).text(gender),
             |rank| {
                 rank.number(score, true).text(name).number(age, false);
                 rank.row().add(name).add(age).add(gender).add(score);

@@ -1,6 +1,7 @@
 //! Mobile traffic: the bytes that each phone sent and received, and their ranking.
 
 use anyhow::Result;
+use bytemuck::{Pod, Zeroable};
 
 use super::options::{BOUNDARIES, COLUMNS, ORDER, Options, SKIP_BAD, columns_error};
 use super::{Job, Plan};
@@ -76,7 +77,8 @@ const STATUS: &Column =
     &Column::new("status", "statuscode httpstatus 状态 状态码 网络状态 网络状态码 响应码");
 
 /// Bytes up and down, whose total fits in 64 bits.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
 pub struct Traffic(u64, u64);
 
 impl Traffic {

@@ -12,6 +12,7 @@ use super::chain::MOST_REDUCERS;
 use super::flow::{Log, Traffic, described};
 use super::options::{COLUMNS, Opt, Options, Role, SKIP_BAD};
 use super::{Job, Plan};
+use crate::record::field::Field;
 use crate::record::index::lines_from;
 use crate::record::number::is_digits;
 use crate::record::row::{COMMA, SEMICOLON, SPACES, TAB};
@@ -43,7 +44,7 @@ fn plan(options: &Options) -> Result<Plan> {
     let regions = Arc::new(match options.get(&PREFIXES) {
         Some(path) => Regions::load(path)
             .with_context(|| format!("--prefixes {}", Shown(path.as_encoded_bytes())))?,
-        None => Regions::parse(b"137 a\n138 b\n139 c")?,
+        None => Regions::parse(b"137 a\n138 b\n139 c".into())?,
     });
     let parts = regions.count as usize + 1;
     let log = Log::new(options, true, move |phone, traffic, out: &mut Emit<'_, Traffic>| {
@@ -73,14 +74,14 @@ impl Regions {
     fn load(path: &OsStr) -> Result<Self> {
         let mut text = Vec::new();
         codec::open(path.as_ref())?.read_to_end(&mut text)?;
-        Self::parse(&text)
+        Self::parse(text)
     }
 
-    fn parse(text: &[u8]) -> Result<Self> {
+    fn parse(mut text: Vec<u8>) -> Result<Self> {
         let mut regions = Self { nodes: vec![Node::default()], count: 0 };
         let (mut parts, mut splitter) = (HashMap::new(), Splitter::default());
         let mut may_be_header = true;
-        for (number, (_, line)) in (1..).zip(lines_from(text, 0)) {
+        for (number, (_, line)) in (1..).zip(lines_from(Field::of_buffer(&mut text), 0)) {
             let place = || format!("line {number}: `{}`", Shown(&line));
             let separator = line.trim_ascii_start().find_byteset([TAB, SEMICOLON, COMMA, SPACES]);
             let separator = match separator.map(|at| line.trim_ascii_start()[at]) {
@@ -88,7 +89,7 @@ impl Regions {
                 found => found.unwrap_or(SPACES),
             };
             let row =
-                splitter.split(&line, separator).with_context(place)?.without_trailing_blanks();
+                splitter.split(line, separator).with_context(place)?.without_trailing_blanks();
             if row.len() == 0 {
                 continue;
             }

@@ -31,7 +31,7 @@ struct Words;
 
 impl Parse<Sums<1>> for Words {
     fn parse(&mut self, scan: &mut Scan<'_>, out: &mut Emit<'_, Sums<1>>) -> Result<()> {
-        scan.tally.records_in += count_lines(scan.block.text);
+        scan.tally.records_in += count_lines(&scan.block.text);
         each_word(scan.block.text, |word| {
             out.key().raw(word);
             out.end(Sums([1]));

@@ -3,7 +3,7 @@
 use jiff::civil::{Date, DateTime};
 
 use super::decimal::Decimal;
-use super::field::Field;
+use super::field::{Field, append_some};
 
 /// Something that can be written as a cell of a row.
 pub trait Cell {
@@ -88,7 +88,38 @@ macro_rules! integer_cells {
         }
     )*};
 }
-integer_cells!(i8, u64, i64, u128, i128);
+integer_cells!(i64, u128, i128);
+
+/// Most numbers are short, and their lengths vary too much for `itoa`'s branches to be predicted.
+impl Cell for u64 {
+    #[inline(always)]
+    fn write(self, out: &mut Vec<u8>) {
+        const EIGHT_DIGITS: u64 = 100_000_000;
+        let zeros = u64::from_le_bytes([b'0'; 8]);
+        if self >= EIGHT_DIGITS {
+            write_long(self / EIGHT_DIGITS, out);
+            return out.extend_from_slice(&(spread(self % EIGHT_DIGITS) + zeros).to_le_bytes());
+        }
+        let digits = spread(self);
+        let leading = (digits | 1 << 56).trailing_zeros() / 8;
+        append_some(out, ((digits + zeros) >> (8 * leading)).to_le_bytes(), 8 - leading as usize);
+    }
+}
+
+#[inline(never)]
+fn write_long(value: u64, out: &mut Vec<u8>) {
+    value.write(out);
+}
+
+/// The eight decimal digits of `value`, a byte each, with the first in the lowest.
+#[inline(always)]
+fn spread(value: u64) -> u64 {
+    let quads = (value / 10_000) | (value % 10_000) << 32;
+    let hundreds = ((quads * 10_486) >> 20) & 0x7F_0000_007F;
+    let pairs = hundreds | (quads - 100 * hundreds) << 16;
+    let tens = ((pairs * 103) >> 10) & 0xF_000F_000F_000F;
+    tens | (pairs - 10 * tens) << 8
+}
 
 impl Cell for Decimal<'_> {
     #[inline]

@@ -105,24 +105,27 @@ impl<const N: usize> Layout<N> {
 
     #[inline(always)]
     pub fn pick<'a>(&self, row: Row<'a>) -> Result<[Field<'a>; N], BadRecord> {
-        if !self.fits(row.len()) {
-            return self.pick_around_time(row);
-        }
         let mut fields = [Field::default(); N];
-        for (field, &place) in fields.iter_mut().zip(&self.places) {
-            *field = row.field(place);
+        if self.fits(row.len()) {
+            for (field, &place) in fields.iter_mut().zip(&self.places) {
+                *field = row.field(place);
+            }
+        } else {
+            let (time, surplus) = self.stretch(row.len(), row.separator)?;
+            let moved = |place: usize, moves: bool| place + if moves { surplus } else { 0 };
+            for (field, &at) in fields.iter_mut().zip(&self.places) {
+                *field = row.span(moved(at, at > time), moved(at, at >= time));
+            }
         }
         Ok(fields)
     }
 
-    #[inline(never)]
-    fn pick_around_time<'a>(&self, row: Row<'a>) -> Result<[Field<'a>; N], BadRecord> {
-        match (row.len().checked_sub(self.order.len()), self.time_place) {
-            (Some(surplus @ ..=5), Some(time)) if row.separator == SPACES => {
-                let moved = |place: usize, moves: bool| place + if moves { surplus } else { 0 };
-                Ok(self.places.map(|at| row.span(moved(at, at > time), moved(at, at >= time))))
-            }
-            _ => Err(wrong_width(row.len(), &[&self.order])),
+    /// The place of the time, and how many more fields than one it has.
+    #[inline]
+    fn stretch(&self, width: usize, separator: u8) -> Result<(usize, usize), BadRecord> {
+        match (width.checked_sub(self.order.len()), self.time_place) {
+            (Some(surplus @ ..=5), Some(time)) if separator == SPACES => Ok((time, surplus)),
+            _ => Err(wrong_width(width, &[&self.order])),
         }
     }
 }

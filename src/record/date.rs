@@ -3,6 +3,7 @@
 use jiff::civil::{Date, DateTime, Time};
 use jiff::fmt::strtime::BrokenDownTime;
 use jiff::tz::Offset;
+use wide::u8x16;
 
 use super::bad::BadRecord;
 
@@ -39,10 +40,12 @@ pub struct Dates {
 impl Dates {
     #[inline(always)]
     pub fn read(&self, column: &str, text: &[u8]) -> Result<Stamp, BadRecord> {
-        match usual(text) {
-            Some(stamp) if self.format.is_none() => Ok(stamp),
-            _ => self.read_any(column, text),
-        }
+        // Put together again, since a copy of either outcome as a whole would go through memory.
+        let Stamp { date, time, offset } = match usual(text) {
+            Some(stamp) if self.format.is_none() => stamp,
+            _ => self.read_any(column, text)?,
+        };
+        Ok(Stamp { date, time, offset })
     }
 
     #[inline(never)]
@@ -76,38 +79,78 @@ fn formatted(format: &str, text: &[u8]) -> Option<Stamp> {
 /// The three forms that fill most logs, checked against a pattern with no branch for each byte.
 #[inline(always)]
 pub(super) fn usual(text: &[u8]) -> Option<Stamp> {
-    let pair = |at: usize| (text[at] & 15) as i8 * 10 + (text[at + 1] & 15) as i8;
-    let date = |year: usize, month: i8, day: usize| {
-        Date::new(i16::from(pair(year)) * 100 + i16::from(pair(year + 2)), month, pair(day)).ok()
-    };
-    let time = |at: usize| Time::new(pair(at), pair(at + 3), pair(at + 6), 0).ok();
-    if fits(text, b"########") {
-        Some(Stamp { date: date(0, pair(4), 6)?, time: None, offset: None })
-    } else if fits(text, b"####-##-## ##:##:##") {
-        Some(Stamp { date: date(0, pair(5), 8)?, time: Some(time(11)?), offset: None })
-    } else if fits(text, b"##/???/####:##:##:## +####") {
+    if let Some(text) = fitting(text, b"########") {
+        Some(Stamp { date: date_at(text, 0, pair(text, 4), 6)?, time: None, offset: None })
+    } else if let Some(text) = fitting(text, b"####-##-## ##:##:##") {
+        let date = date_at(text, 0, pair(text, 5), 8)?;
+        Some(Stamp { date, time: Some(time_at(text, 11)?), offset: None })
+    } else if let Some(text) = fitting(text, b"##/???/####:##:##:## +####") {
         let name = [text[3], text[4], text[5]];
-        let month = MONTHS.iter().position(|month| month.as_bytes()[..3] == name)? as i8 + 1;
-        let offset = Some(offset(1, pair(22).into(), pair(24).into()).ok()?);
-        Some(Stamp { date: date(7, month, 0)?, time: Some(time(12)?), offset })
+        let (known, month) = SHORT_MONTHS[month_slot(name)];
+        let date = date_at(text, 7, month, 0).filter(|_| known == name)?;
+        let offset = offset(1, pair(text, 22).into(), pair(text, 24).into()).ok()?;
+        Some(Stamp { date, time: Some(time_at(text, 12)?), offset: Some(offset) })
     } else {
         None
     }
 }
 
+#[inline(always)]
+fn pair(text: &[u8], at: usize) -> i8 {
+    (((u16::from_le_bytes([text[at], text[at + 1]]) & 0xF0F).wrapping_mul(10 << 8 | 1)) >> 8) as i8
+}
+
+#[inline(always)]
+fn date_at(text: &[u8], year: usize, month: i8, day: usize) -> Option<Date> {
+    let year = i16::from(pair(text, year)) * 100 + i16::from(pair(text, year + 2));
+    Date::new(year, month, pair(text, day)).ok()
+}
+
+#[inline(always)]
+fn time_at(text: &[u8], at: usize) -> Option<Time> {
+    Time::new(pair(text, at), pair(text, at + 3), pair(text, at + 6), 0).ok()
+}
+
 /// In `pattern`, `#` is any digit and `?` any byte.
 #[inline(always)]
-fn fits<const N: usize>(text: &[u8], pattern: &[u8; N]) -> bool {
-    let Ok(text) = <&[u8; N]>::try_from(text) else { return false };
-    let least = pattern.map(|byte| if byte == b'#' { b'0' } else { byte });
-    let spread = pattern.map(|byte| match byte {
-        b'#' => 9,
-        b'?' => u8::MAX,
-        _ => 0,
-    });
-    (0..N).fold(0, |over, at| over | text[at].wrapping_sub(least[at]).saturating_sub(spread[at]))
-        == 0
+fn fitting<'a, const N: usize>(text: &'a [u8], pattern: &[u8; N]) -> Option<&'a [u8; N]> {
+    let text: &[u8; N] = text.try_into().ok()?;
+    let (mut least, mut spread) = (*pattern, [0; N]);
+    for at in 0..N {
+        (least[at], spread[at]) = match pattern[at] {
+            b'#' => (b'0', 9),
+            b'?' => (0, u8::MAX),
+            byte => (byte, 0),
+        };
+    }
+    let excess = |at: usize| {
+        let lanes = |bytes: &[u8; N]| {
+            let mut lanes = [0; 16];
+            lanes[..N.min(16)].copy_from_slice(&bytes[at..at + N.min(16)]);
+            u8x16::from_array(lanes)
+        };
+        (lanes(text) - lanes(&least)).saturating_sub(lanes(&spread))
+    };
+    ((excess(0) | excess(N.saturating_sub(16))) == u8x16::ZERO).then_some(text)
 }
+
+/// The sum of its last two letters tells a month's short name from the others.
+const fn month_slot(name: [u8; 3]) -> usize {
+    (name[1] as usize + name[2] as usize) % 32
+}
+
+const SHORT_MONTHS: [([u8; 3], i8); 32] = {
+    let (mut slots, mut month) = ([([0; 3], 0); 32], 0);
+    while let Some(name) = MONTHS[month].as_bytes().first_chunk() {
+        assert!(slots[month_slot(*name)].1 == 0);
+        month += 1;
+        slots[month_slot(*name)] = (*name, month as i8);
+        if month == MONTHS.len() {
+            break;
+        }
+    }
+    slots
+};
 
 const MONTHS: [&str; 12] = [
     "January",
@@ -145,10 +188,12 @@ pub fn parse(text: &[u8]) -> Result<Stamp, NoDate> {
     cursor.rest_of_stamp(date)
 }
 
-#[inline]
+#[inline(always)]
 fn offset(sign: i32, hours: i32, minutes: i32) -> Result<Offset, NoDate> {
-    let offset = Offset::from_seconds(sign * (hours * 60 + minutes) * 60).ok();
-    offset.filter(|_| hours < 24 && minutes < 60).ok_or(NoDate::Impossible)
+    if hours >= 24 || minutes >= 60 {
+        return Err(NoDate::Impossible);
+    }
+    Offset::from_seconds(sign * (hours * 60 + minutes) * 60).or(Err(NoDate::Impossible))
 }
 
 /// The text that is still to be read.

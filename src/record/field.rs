@@ -1,19 +1,18 @@
-//! A piece of a line that can be read 16 bytes at a time.
+//! A piece of text that can be read 16 bytes at a time.
 
 use std::ops::Deref;
 
-/// Bytes that remember what follows them, so that a short field is loaded or copied in one go and
-/// the surplus dropped, with no branch on its length.
-#[derive(Clone, Copy, Default)]
-pub struct Field<'a> {
-    onward: &'a [u8],
-    len: usize,
-}
+use wide::u8x16;
 
-/// `byte` in each of 16 places.
-pub const fn repeated(byte: u8) -> u128 {
-    u128::from_ne_bytes([byte; 16])
-}
+/// How many bytes past its end a field can be read.
+pub const PADDING: usize = 32;
+
+/// Bytes with `PADDING` more of any value after them, so that a short field is searched or copied
+/// in one go and the surplus dropped, with no branch on its length.
+///
+/// The slice holds both, so it is never shorter than `PADDING`.
+#[derive(Clone, Copy)]
+pub struct Field<'a>(&'a [u8]);
 
 /// For each length up to 16, ones in that many low bytes.
 const FIRST_BYTES: [u128; 17] = {
@@ -27,70 +26,116 @@ const FIRST_BYTES: [u128; 17] = {
 };
 
 impl<'a> Field<'a> {
+    /// The first `len` of `bytes`, if enough follow them.
     #[inline(always)]
-    pub fn within(text: &'a [u8], start: usize, end: usize) -> Self {
-        Self { onward: &text[start..], len: end - start }
+    pub fn new(bytes: &'a [u8], len: usize) -> Option<Self> {
+        bytes.get(..len.checked_add(PADDING)?).map(Self)
+    }
+
+    /// The first `len` bytes of `buffer`, which is lengthened if need be.
+    #[inline]
+    pub fn start_of(buffer: &'a mut Vec<u8>, len: usize) -> Self {
+        if buffer.len() < len + PADDING {
+            buffer.extend_from_slice(&[0; PADDING]);
+        }
+        Self(&buffer[..len + PADDING])
+    }
+
+    /// All that is in `buffer`, which gets the padding appended.
+    #[inline]
+    pub fn of_buffer(buffer: &'a mut Vec<u8>) -> Self {
+        Self::start_of(buffer, buffer.len())
     }
 
     #[inline(always)]
     pub fn part(self, start: usize, end: usize) -> Self {
-        Self::within(self.onward, start, end)
+        assert!(start <= end && end <= self.len());
+        // SAFETY: as just checked, this ends no later than the slice, and it keeps the padding.
+        Self(unsafe { self.0.get_unchecked(start..end + PADDING) })
+    }
+
+    #[inline(always)]
+    pub fn after(self, start: usize) -> Self {
+        self.part(start, self.len())
+    }
+
+    #[inline(always)]
+    fn padded(self) -> &'a [u8] {
+        // SAFETY: every constructor makes the slice this long. Saying so saves a check a use.
+        unsafe { std::hint::assert_unchecked(self.0.len() >= PADDING) };
+        self.0
     }
 
     #[inline(always)]
     pub fn bytes(self) -> &'a [u8] {
-        &self.onward[..self.len]
+        &self.padded()[..self.len()]
     }
 
     #[inline(always)]
     pub fn len(self) -> usize {
-        self.len
+        self.padded().len() - PADDING
     }
 
     #[inline(always)]
     pub fn is_empty(self) -> bool {
-        self.len == 0
+        self.len() == 0
     }
 
-    /// The first 16 bytes, little-endian, with anything past the field's end.
+    /// The first `N` bytes, up to `PADDING`, with anything past the field's end.
     #[inline(always)]
-    pub fn window(self) -> u128 {
-        match self.onward.first_chunk() {
-            Some(bytes) => u128::from_le_bytes(*bytes),
-            None => zero_padded(self.onward),
-        }
+    pub fn window<const N: usize>(self) -> [u8; N] {
+        *self.padded().first_chunk().expect("a window is no wider than the padding")
     }
 
     /// The first 16 bytes, little-endian, with zeros past the field's end.
     #[inline(always)]
     pub fn head(self) -> u128 {
-        self.clip(self.window())
+        u128::from_le_bytes(self.window()) & FIRST_BYTES[self.len().min(16)]
     }
 
-    /// Clears the bytes of `flags` that lie past the field's end.
+    /// The `head` of each 16 bytes.
     #[inline(always)]
-    pub fn clip(self, flags: u128) -> u128 {
-        flags & FIRST_BYTES[self.len.min(16)]
+    pub fn heads(self) -> impl Iterator<Item = u128> {
+        (0..self.len().div_ceil(16)).map(move |number| self.after(16 * number).head())
     }
 
-    /// Whether any byte is less than `bound`, which is at most 128.
+    /// Where the first byte that `test` marks is; the length, if there is none.
     #[inline(always)]
-    pub fn has_byte_below(self, bound: u8) -> bool {
-        if self.len > 16 {
-            return self.iter().fold(u8::MAX, |least, &byte| least.min(byte)) < bound;
+    pub fn until(self, test: impl Fn(u8x16) -> u8x16) -> usize {
+        let mut at = 0;
+        loop {
+            let marks = test(u8x16::from_array(self.after(at).window())).to_bitmask();
+            if marks != 0 || at + 16 >= self.len() {
+                return self.len().min(at + (marks | 1 << 16).trailing_zeros() as usize);
+            }
+            at += 16;
         }
-        let window = self.window();
-        self.clip(window.wrapping_sub(repeated(bound)) & !window & repeated(0x80)) != 0
+    }
+
+    #[inline(always)]
+    pub fn until_byte(self, byte: u8) -> usize {
+        self.until(|bytes| equal(bytes, byte))
+    }
+
+    #[inline(always)]
+    pub fn leading_digits(self) -> usize {
+        self.until(|bytes| !within(bytes, b'0', b'9'))
+    }
+
+    #[inline(always)]
+    pub fn has_byte_within(self, least: u8, most: u8) -> bool {
+        self.until(|bytes| within(bytes, least, most)) < self.len()
     }
 
     #[inline(always)]
     pub fn append_to(self, out: &mut Vec<u8>) {
-        match self.onward.first_chunk::<32>() {
-            Some(bytes) if self.len <= 32 => append_some(out, bytes, self.len),
+        match self.len() {
+            len @ ..=PADDING => append_some(out, self.window::<PADDING>(), len),
             _ => out.extend_from_slice(self.bytes()),
         }
     }
 
+    #[inline]
     pub fn trim_spaces(self) -> Self {
         let end = self.iter().rposition(|&byte| byte != b' ').map_or(0, |last| last + 1);
         let start = self[..end].iter().position(|&byte| byte != b' ').unwrap_or(0);
@@ -98,23 +143,29 @@ impl<'a> Field<'a> {
     }
 }
 
+#[inline(always)]
+pub fn equal(bytes: u8x16, byte: u8) -> u8x16 {
+    bytes.simd_eq(u8x16::splat(byte))
+}
+
+#[inline(always)]
+pub fn within(bytes: u8x16, least: u8, most: u8) -> u8x16 {
+    let steps = bytes - u8x16::splat(least);
+    steps.min(u8x16::splat(most - least)).simd_eq(steps)
+}
+
 /// Appends the first `len` of `bytes`. A copy of fixed size is an instruction, not a call.
 #[inline(always)]
-pub fn append_some<const N: usize>(out: &mut Vec<u8>, bytes: &[u8; N], len: usize) {
+pub fn append_some<const N: usize>(out: &mut Vec<u8>, bytes: [u8; N], len: usize) {
     let start = out.len();
-    out.extend_from_slice(bytes);
-    out.truncate(start + len);
+    out.extend_from_slice(&bytes);
+    // SAFETY: this only shortens what was just written. `truncate` would read the length again.
+    unsafe { out.set_len(start + len.min(N)) };
 }
 
-#[inline(never)]
-fn zero_padded(short: &[u8]) -> u128 {
-    short.iter().rev().fold(0, |window, &byte| window << 8 | u128::from(byte))
-}
-
-impl<'a> From<&'a [u8]> for Field<'a> {
-    #[inline(always)]
-    fn from(bytes: &'a [u8]) -> Self {
-        Self { onward: bytes, len: bytes.len() }
+impl Default for Field<'_> {
+    fn default() -> Self {
+        Self(&[0; PADDING])
     }
 }
 
@@ -124,5 +175,52 @@ impl Deref for Field<'_> {
     #[inline(always)]
     fn deref(&self) -> &[u8] {
         self.bytes()
+    }
+}
+
+/// Text that many fields are compared with.
+#[derive(Clone)]
+pub struct Known {
+    head: u128,
+    bytes: Vec<u8>,
+}
+
+impl Known {
+    pub fn new(bytes: &[u8]) -> Self {
+        Self { head: Field::of_buffer(&mut bytes.to_vec()).head(), bytes: bytes.to_vec() }
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    #[inline(always)]
+    pub fn is(&self, field: Field<'_>) -> bool {
+        (self.head == field.head()) & (self.bytes.len() == field.len())
+            && (field.len() <= 16 || self.bytes == *field)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_part_reads_as_its_plain_slice() {
+        let text = b"0123456789012345678x\0 12345678901234567890123456789012345.7";
+        let mut buffer = text.to_vec();
+        let whole = Field::of_buffer(&mut buffer);
+        for (start, end) in (0..=text.len()).flat_map(|end| (0..=end).map(move |at| (at, end))) {
+            let (field, plain) = (whole.part(start, end), &text[start..end]);
+            let mut copy = b"ab".to_vec();
+            field.append_to(&mut copy);
+            assert_eq!(copy[2..], *plain);
+            let digits = plain.iter().take_while(|byte| byte.is_ascii_digit()).count();
+            assert_eq!(field.leading_digits(), digits);
+            let mut words: Vec<u8> = field.heads().flat_map(u128::to_le_bytes).collect();
+            assert!(words.split_off(plain.len()).iter().all(|&byte| byte == 0) && words == plain);
+            assert_eq!(Known::new(b"12345678901234567").is(field), plain == b"12345678901234567");
+        }
+        assert!(Field::new(&buffer, text.len() + 1).is_none());
     }
 }

@@ -2,16 +2,22 @@
 
 use std::ops::{Add, Neg};
 
+use bytemuck::{Pod, Zeroable};
+
 use super::bad::BadRecord;
 use super::cells::Cell;
 use super::decimal::Decimal;
 use super::field::Field;
-use super::number::{digits, non_digits};
+use super::number::digits;
 
 const LIMB_PLACES: usize = 18;
 const LIMB: u64 = 10u64.pow(LIMB_PLACES as u32);
 /// Enough for the 17 digits of a double down to 1e-20.
 const PLACES: usize = 2 * LIMB_PLACES;
+
+/// Enough for money.
+const SMALL_PLACES: usize = 4;
+const SMALL_SCALE: u64 = POWERS[SMALL_PLACES];
 
 const POWERS: [u64; LIMB_PLACES + 1] = {
     let mut powers = [1; LIMB_PLACES + 1];
@@ -23,9 +29,36 @@ const POWERS: [u64; LIMB_PLACES + 1] = {
     powers
 };
 
+/// The sign, whole part and first `places` decimals of a number that has no more, nor an exponent.
+#[inline(always)]
+fn plain(field: Field<'_>, places: usize) -> Option<(bool, u64, u64)> {
+    let negative = *field.first()? == b'-';
+    let text = field.after(negative.into());
+    let point = text.leading_digits();
+    let whole = digits(text.part(0, point))?;
+    let fraction = match text.get(point) {
+        None => 0,
+        Some(b'.') => {
+            let scale = POWERS[places.checked_sub(text.len() - point - 1)?];
+            digits(text.after(point + 1))? * scale
+        }
+        Some(_) => return None,
+    };
+    Some((negative, whole, fraction))
+}
+
+/// A number with few digits, in ten-thousandths.
+#[inline(always)]
+pub fn small(field: Field<'_>) -> Option<i64> {
+    let (negative, whole, fraction) = plain(field, SMALL_PLACES)?;
+    let size = (whole < POWERS[14]).then(|| (whole * SMALL_SCALE + fraction) as i64)?;
+    Some(if negative { -size } else { size })
+}
+
 /// A whole number, and the 36 decimal places that lie above it. Cells are read only up to 64 bits,
 /// so no number of them can overflow a sum.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
+#[repr(C)]
 pub struct Fixed {
     floor: i128,
     high: u64,
@@ -53,27 +86,21 @@ impl Fixed {
         number.ok_or_else(|| BadRecord::cell(column, "does not fit in 64 bits", text))
     }
 
-    /// Reads what `write` wrote.
-    #[inline]
-    pub fn parse(field: Field<'_>) -> Option<Self> {
-        Self::usual(field).or_else(|| Self::exactly(Decimal::parse(&field, false)?))
-    }
-
     #[inline(always)]
     pub(super) fn usual(field: Field<'_>) -> Option<Self> {
-        let negative = *field.first()? == b'-';
-        let text = field.part(negative.into(), field.len());
-        let point = (non_digits(text.window()).trailing_zeros() as usize / 8).min(text.len());
-        let mut size = Self { floor: digits(text.part(0, point))?.into(), high: 0, low: 0 };
-        if point < text.len() {
-            let fraction = text.part(point + 1, text.len());
-            let scale = POWERS.get(LIMB_PLACES.checked_sub(fraction.len())?)?;
-            size.high = digits(fraction).filter(|_| text[point] == b'.')? * scale;
-        }
+        let (negative, whole, high) = plain(field, LIMB_PLACES)?;
+        let size = Self { floor: whole.into(), high, low: 0 };
         Some(if negative { -size } else { size })
     }
 
-    pub(super) fn exactly(number: Decimal<'_>) -> Option<Self> {
+    /// Undoes the scaling of `small`.
+    #[inline(always)]
+    pub fn from_small(number: i64) -> Self {
+        let high = number.rem_euclid(SMALL_SCALE as i64) as u64 * (LIMB / SMALL_SCALE);
+        Self { floor: number.div_euclid(SMALL_SCALE as i64).into(), high, low: 0 }
+    }
+
+    pub fn exactly(number: Decimal<'_>) -> Option<Self> {
         let (mut whole, mut limbs) = (0i128, [0; 2]);
         for (place, digit) in (-number.point..).zip(number.digits().map(|digit| digit - b'0')) {
             match usize::try_from(place) {
@@ -109,12 +136,11 @@ impl Fixed {
     /// One division rounds correctly, if both its terms are exact as doubles.
     #[inline]
     pub(super) fn over_small(self, count: u64) -> Option<f64> {
-        const SCALE: u64 = 10_000;
         let exact = |value: u64| (value < 1 << 53).then_some(value as f64);
-        (self.low == 0 && self.high.is_multiple_of(LIMB / SCALE)).then_some(())?;
-        let scaled = u64::try_from(self.floor).ok()?.checked_mul(SCALE)?;
-        let scaled = scaled.checked_add(self.high / (LIMB / SCALE))?;
-        Some(exact(scaled)? / exact(count.checked_mul(SCALE)?)?)
+        (self.low == 0 && self.high.is_multiple_of(LIMB / SMALL_SCALE)).then_some(())?;
+        let scaled = u64::try_from(self.floor).ok()?.checked_mul(SMALL_SCALE)?;
+        let scaled = scaled.checked_add(self.high / (LIMB / SMALL_SCALE))?;
+        Some(exact(scaled)? / exact(count.checked_mul(SMALL_SCALE)?)?)
     }
 
     /// Long division, to more places than can separate any such quotient from a rounding boundary.
@@ -168,13 +194,15 @@ impl Cell for Fixed {
         if (high, low) == (0, 0) {
             return;
         }
-        out.push(b'.');
-        // A leading 1, which is dropped, keeps each limb's leading zeros.
-        let mut limb = |padded: u64| itoa::Buffer::new().format(padded)[1..].write(out);
-        match (high % POWERS[14], low) {
-            (0, 0) => limb((LIMB + high) / POWERS[14]),
-            _ => [high, low].into_iter().for_each(|digits| limb(LIMB + digits)),
+        // Each limb is written under a leading 1, which keeps its leading zeros and then gives way.
+        let point = out.len();
+        if low == 0 && high.is_multiple_of(LIMB / SMALL_SCALE) {
+            (SMALL_SCALE + high / (LIMB / SMALL_SCALE)).write(out);
+        } else {
+            (LIMB + high).write(out);
+            itoa::Buffer::new().format(LIMB + low)[1..].write(out);
         }
+        out[point] = b'.';
         while out.pop_if(|digit| *digit == b'0').is_some() {}
     }
 }

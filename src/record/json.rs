@@ -4,8 +4,8 @@ use jiter::{Jiter, JiterError, JsonErrorType, Peek};
 
 use super::bad::{BadRecord, FUSED_HINT};
 use super::cells::{Cell, Escaped};
-use super::field::{Field, repeated};
-use super::row::{COMMA, Row};
+use super::field::{Field, Known, equal, within};
+use super::row::{BEFORE_ALL, COMMA, Clutter, Row};
 
 /// Whether `line` starts as a JSON object does.
 #[inline]
@@ -25,71 +25,87 @@ pub fn is_array(line: &[u8]) -> bool {
 /// empty cell, and a nested value its JSON text.
 #[derive(Clone)]
 pub struct Objects {
-    keys: Vec<Vec<u8>>,
-    /// The first 16 bytes of each key, to compare in one step.
-    heads: Vec<u128>,
+    keys: Vec<Known>,
     others_are_bad: bool,
-    /// Where each key's value lies in the line.
-    spans: Vec<(usize, usize)>,
-    text: Vec<u8>,
+    /// Where each key's value lies, as in `Row`.
+    befores: Vec<u32>,
     ends: Vec<u32>,
+    /// The values of a line that is not flat.
+    decoded: Vec<u8>,
 }
 
 impl Objects {
     pub fn new(keys: Vec<Vec<u8>>, others_are_bad: bool) -> Self {
-        let heads = keys.iter().map(|key| Field::from(&key[..]).head()).collect();
-        let spans = vec![(0, 0); keys.len()];
-        Self { keys, heads, others_are_bad, spans, text: Vec::new(), ends: Vec::new() }
+        let (befores, ends) = (vec![BEFORE_ALL; keys.len()], vec![0; keys.len()]);
+        let keys = keys.iter().map(|key| Known::new(key)).collect();
+        Self { keys, others_are_bad, befores, ends, decoded: Vec::new() }
     }
 
-    #[inline]
-    pub fn row(&mut self, line: Field<'_>) -> Result<Row<'_>, BadRecord> {
-        if self.read_flat(line).is_none() {
+    #[inline(always)]
+    pub fn row<'a>(&'a mut self, line: Field<'a>) -> Result<Row<'a>, BadRecord> {
+        let text = if self.read_flat(line).is_some() {
+            line
+        } else {
             self.read_any(&line)?;
-        }
-        self.text.extend_from_slice(&[0; 32]);
-        let (text, ends) = (&self.text, &self.ends);
-        Ok(Row { text, start: 0, ends, separator: COMMA, enclosing_quotes: false })
+            Field::of_buffer(&mut self.decoded)
+        };
+        Ok(Row::new(text, (&self.befores, &self.ends), COMMA, Clutter::Spaces))
+    }
+
+    /// As `row`, without the quick way.
+    #[cfg(test)]
+    pub fn slow_row(&mut self, line: &[u8]) -> Result<Row<'_>, BadRecord> {
+        self.read_any(line)?;
+        let text = Field::of_buffer(&mut self.decoded);
+        Ok(Row::new(text, (&self.befores, &self.ends), COMMA, Clutter::Spaces))
     }
 
     /// The usual line: no escapes, nesting, literals or exponents.
-    #[inline]
-    pub(super) fn read_flat(&mut self, line: Field<'_>) -> Option<()> {
-        self.spans.fill((0, 0));
-        let text = line.bytes();
-        let past = |at: usize| at + 1 + usize::from(text.get(at + 1) == Some(&b' '));
-        let mut at = 0;
-        while *text.get(at)? == if at == 0 { b'{' } else { b',' } {
-            at = past(at);
-            let key_end = string_end(line, at)?;
-            let slot = self.slot(line.part(at + 1, key_end));
-            at = past((*text.get(key_end + 1)? == b':').then_some(key_end + 1)?);
-            let span = if *text.get(at)? == b'"' {
-                (at + 1, string_end(line, at)?)
-            } else {
-                (at, number_end(text, at)?)
-            };
-            at = span.1 + (span.0 - at);
-            match slot {
-                Some(slot) => self.spans[slot] = span,
+    #[inline(never)]
+    fn read_flat(&mut self, line: Field<'_>) -> Option<()> {
+        let mut rest = past(b'{', line)?;
+        // A bit for each key, so that only the missing ones need to be cleared.
+        let mut missing = u64::MAX.checked_shr(64u32.checked_sub(self.keys.len() as u32)?)?;
+        loop {
+            let key = string(rest)?;
+            rest = past(b':', rest.after(key.len() + 2))?;
+            let quotes = usize::from(rest.window() == [b'"']);
+            let len = if quotes == 1 { string(rest)?.len() } else { number_len(rest)? };
+            match self.slot(key) {
+                Some(slot) => {
+                    let start = line.len() - rest.len() + quotes;
+                    (self.befores[slot], self.ends[slot]) =
+                        (start as u32 - 1, (start + len) as u32);
+                    missing &= !(1 << slot);
+                }
                 None if self.others_are_bad => return None,
                 None => {}
             }
+            rest = rest.after(len + 2 * quotes);
+            if *rest == *b"}" {
+                break;
+            }
+            rest = past(b',', rest)?;
         }
-        (at > 0 && text[at..] == *b"}").then_some(())?;
-        self.gather(|span, out| line.part(span.0, span.1).append_to(out));
+        while missing != 0 {
+            let slot = missing.trailing_zeros() as usize;
+            (self.befores[slot], self.ends[slot]) = (BEFORE_ALL, 0);
+            missing &= missing - 1;
+        }
         Some(())
     }
 
     #[inline(never)]
-    pub(super) fn read_any(&mut self, line: &[u8]) -> Result<(), BadRecord> {
-        self.spans.fill((0, 0));
-        let mut values = Vec::new();
+    fn read_any(&mut self, line: &[u8]) -> Result<(), BadRecord> {
+        self.befores.fill(BEFORE_ALL);
+        self.ends.fill(0);
+        self.decoded.clear();
         each_member(line, |key, value| {
-            match self.slot(key.into()) {
+            match self.keys.iter().position(|known| known.bytes() == key) {
                 Some(slot) => {
-                    self.spans[slot] = (values.len(), values.len() + value.len());
-                    values.extend_from_slice(value);
+                    self.befores[slot] = (self.decoded.len() as u32).wrapping_sub(1);
+                    Escaped(value).write(&mut self.decoded);
+                    self.ends[slot] = self.decoded.len() as u32;
                 }
                 None if self.others_are_bad => {
                     return Err(BadRecord::cell("a key", "is not among the columns", key)
@@ -98,60 +114,49 @@ impl Objects {
                 None => {}
             }
             Ok(())
-        })?;
-        self.gather(|span, out| Escaped(&values[span.0..span.1]).write(out));
-        Ok(())
-    }
-
-    #[inline(always)]
-    fn slot(&self, key: Field<'_>) -> Option<usize> {
-        let head = key.head();
-        self.heads.iter().zip(&self.keys).position(|(&known_head, known)| {
-            known_head == head && known.len() == key.len() && (key.len() <= 16 || *key == **known)
         })
     }
 
     #[inline(always)]
-    fn gather(&mut self, write: impl Fn((usize, usize), &mut Vec<u8>)) {
-        self.text.clear();
-        self.ends.clear();
-        for &span in &self.spans {
-            write(span, &mut self.text);
-            self.ends.push(self.text.len() as u32);
-            self.text.push(COMMA);
-        }
+    fn slot(&self, key: Field<'_>) -> Option<usize> {
+        self.keys.iter().position(
+            #[inline(always)]
+            |known| known.is(key),
+        )
     }
 }
 
-/// The place of the quote that closes the string at `open`, if no escape or control byte is in it.
+/// What follows `mark` and perhaps a space, if `text` starts with that.
 #[inline(always)]
-fn string_end(line: Field<'_>, open: usize) -> Option<usize> {
-    (*line.get(open)? == b'"').then_some(())?;
-    let mut at = open + 1;
-    while at < line.len() {
-        let window = line.part(at, line.len()).window();
-        let below = |bytes: u128, bound| bytes.wrapping_sub(repeated(bound)) & !bytes;
-        let stops = below(window ^ repeated(b'"'), 1)
-            | below(window ^ repeated(b'\\'), 1)
-            | below(window, b' ');
-        let plain = (stops & repeated(0x80)).trailing_zeros() as usize / 8;
-        at += plain;
-        if plain < 16 {
-            return (*line.get(at)? == b'"').then_some(at);
-        }
+fn past(mark: u8, text: Field<'_>) -> Option<Field<'_>> {
+    match *text {
+        [first, b' ', ..] if first == mark => Some(text.after(2)),
+        [first, ..] if first == mark => Some(text.after(1)),
+        _ => None,
     }
-    None
+}
+
+/// The inside of the string that starts `text`, if it has no escape or control byte.
+#[inline(always)]
+fn string(text: Field<'_>) -> Option<Field<'_>> {
+    let [b'"', ..] = *text else { return None };
+    let inside = text.after(1);
+    let len = inside.until(|bytes| equal(bytes, b'"') | equal(bytes, b'\\') | within(bytes, 0, 31));
+    (*inside.get(len)? == b'"').then(|| inside.part(0, len))
 }
 
 #[inline(always)]
-fn number_end(text: &[u8], start: usize) -> Option<usize> {
-    let digits_end = |from: usize| {
-        let count = text.get(from..)?.iter().take_while(|byte| byte.is_ascii_digit()).count();
-        (count > 0).then_some(from + count)
+fn number_len(text: Field<'_>) -> Option<usize> {
+    let first = usize::from(*text.first()? == b'-');
+    let end = match text.after(first).leading_digits() {
+        0 => return None,
+        2.. if text[first] == b'0' => return None,
+        count => first + count,
     };
-    let first = start + usize::from(text[start] == b'-');
-    let end = digits_end(first).filter(|&end| text[first] != b'0' || end == first + 1)?;
-    if text.get(end) == Some(&b'.') { digits_end(end + 1) } else { Some(end) }
+    if text.get(end) != Some(&b'.') {
+        return Some(end);
+    }
+    Some(text.after(end + 1).leading_digits()).filter(|&count| count > 0).map(|it| end + 1 + it)
 }
 
 /// Calls `take` with each key of the object, and its value as the text of a cell.

@@ -28,8 +28,8 @@ impl Key<'_> {
 
     #[inline(always)]
     pub fn text(&mut self, text: Field<'_>) -> &mut Self {
-        if text.has_byte_below(ESCAPE + 1) {
-            self.escaped(text.iter().copied());
+        if text.has_byte_within(0, ESCAPE) {
+            escape(text.bytes().iter().copied(), self.0);
         } else {
             text.append_to(self.0);
         }
@@ -41,20 +41,11 @@ impl Key<'_> {
         for &byte in text {
             match byte {
                 0 => self.0.extend_from_slice(&[0xFF, 0xFE]),
-                _ => self.escaped([!byte]),
+                _ => escape([!byte], self.0),
             }
         }
         self.0.extend_from_slice(&[0xFF, 0xFF]);
         self
-    }
-
-    fn escaped(&mut self, text: impl IntoIterator<Item = u8>) {
-        for byte in text {
-            match byte {
-                ..=ESCAPE => self.0.extend_from_slice(&[ESCAPE, b'0' + byte]),
-                _ => self.0.push(byte),
-            }
-        }
     }
 
     /// A letter for the number of digits, then base-64 digits from `0` to `o`.
@@ -72,7 +63,7 @@ impl Key<'_> {
         let halves = bits & 0xFF_FFFF | (bits & 0xFFFF_FF00_0000) << 8;
         let quarters = halves & 0xFFF_0000_0FFF | (halves & 0xFF_F000_00FF_F000) << 4;
         let digits = quarters & 0x3F_003F_003F_003F | (quarters & 0xFC0_0FC0_0FC0_0FC0) << 2;
-        append_some(self.0, &(digits + 0x3030_3030_3030_3030).to_be_bytes(), count.into());
+        append_some(self.0, (digits + 0x3030_3030_3030_3030).to_be_bytes(), count.into());
         self
     }
 
@@ -110,6 +101,15 @@ impl Key<'_> {
     pub fn row(&mut self) -> Cells<'_> {
         self.0.push(MARK);
         Cells::new(self.0)
+    }
+}
+
+fn escape(text: impl IntoIterator<Item = u8>, out: &mut Vec<u8>) {
+    for byte in text {
+        match byte {
+            ..=ESCAPE => out.extend_from_slice(&[ESCAPE, b'0' + byte]),
+            _ => out.push(byte),
+        }
     }
 }
 

@@ -4,6 +4,8 @@ use std::io::{self, Read};
 
 use memchr::{memchr2, memrchr2};
 
+use super::field::Field;
+
 /// A longer line is refused.
 pub const LONGEST_LINE: usize = 64 << 20;
 
@@ -28,6 +30,12 @@ pub struct BlockReader<R> {
 impl<R: Read> BlockReader<R> {
     pub fn new(source: R) -> Self {
         Self { source, tail: Vec::new(), lines_wanted: HEAD_LINES }
+    }
+
+    /// As `read`, for a parser.
+    pub fn read_padded<'a>(&mut self, buffer: &'a mut Vec<u8>) -> io::Result<Field<'a>> {
+        let len = self.read(buffer)?.len();
+        Ok(Field::start_of(buffer, len))
     }
 
     /// Reads the next block into `buffer` and returns it; it is empty at the end of the stream.

@@ -2,28 +2,23 @@
 
 use super::bad::BadRecord;
 use super::decimal::Decimal;
-use super::field::{Field, repeated};
-
-/// The high bit of each byte of `window` that is not a digit; later bytes may be marked too.
-#[inline(always)]
-pub fn non_digits(window: u128) -> u128 {
-    let values = window ^ repeated(b'0');
-    (values.wrapping_add(repeated(0x76)) | values) & repeated(0x80)
-}
+use super::field::Field;
 
 /// Whether the field is one or more digits.
 #[inline(always)]
 pub fn is_digits(field: Field<'_>) -> bool {
-    !field.is_empty()
-        && field.clip(non_digits(field.window())) == 0
-        && (field.len() <= 16 || field.iter().all(u8::is_ascii_digit))
+    !field.is_empty() && field.leading_digits() == field.len()
+}
+
+const fn repeated(byte: u8) -> u64 {
+    u64::from_ne_bytes([byte; 8])
 }
 
 /// The value of the first `count` (1 to 8) little-endian bytes of `word`, if all are digits.
 #[inline(always)]
 fn eight_digits(word: u64, count: usize) -> Option<u64> {
-    let values = (word ^ repeated(b'0') as u64) << (64 - 8 * count);
-    if (values.wrapping_add(repeated(0x76) as u64) | values) & repeated(0x80) as u64 != 0 {
+    let values = (word ^ repeated(b'0')) << (64 - 8 * count);
+    if (values.wrapping_add(repeated(0x76)) | values) & repeated(0x80) != 0 {
         return None;
     }
     let pairs = (values.wrapping_mul(10 << 8 | 1) >> 8) & 0x00FF_00FF_00FF_00FF;
@@ -35,7 +30,7 @@ fn eight_digits(word: u64, count: usize) -> Option<u64> {
 #[inline(always)]
 pub fn digits(field: Field<'_>) -> Option<u64> {
     match field.len() {
-        1..=8 => eight_digits(field.window() as u64, field.len()),
+        1..=8 => eight_digits(u64::from_le_bytes(field.window()), field.len()),
         _ => many_digits(field),
     }
 }
@@ -43,7 +38,7 @@ pub fn digits(field: Field<'_>) -> Option<u64> {
 #[inline]
 fn many_digits(field: Field<'_>) -> Option<u64> {
     let lead = field.len().checked_sub(1)? % 8 + 1;
-    let first = eight_digits(field.window() as u64, lead)?;
+    let first = eight_digits(u64::from_le_bytes(field.window()), lead)?;
     field[lead..].as_chunks().0.iter().try_fold(first, |value, &word| {
         value.checked_mul(100_000_000)?.checked_add(eight_digits(u64::from_le_bytes(word), 8)?)
     })
@@ -90,10 +85,8 @@ pub fn has_thousands_separators(text: &[u8]) -> bool {
 /// As `digits`, for bytes that have no field around them.
 #[inline(always)]
 pub fn short_digits(text: &[u8]) -> Option<u64> {
-    if !(1..20).contains(&text.len()) {
-        return many_digits(text.into());
-    }
-    text.iter().try_fold(0, |value, byte| {
-        byte.is_ascii_digit().then(|| value * 10 + u64::from(byte - b'0'))
+    text.first()?;
+    text.iter().try_fold(0u64, |value, byte| {
+        value.checked_mul(10)?.checked_add(char::from(*byte).to_digit(10)?.into())
     })
 }

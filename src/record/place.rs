@@ -6,13 +6,14 @@ use std::io::{self, Read};
 use std::path::Path;
 use std::sync::Arc;
 
+use super::field::Field;
 use super::lines::{BlockReader, count_lines};
 use super::show::Shown;
 
 /// Whole lines of one input, each with its line end.
 #[derive(Clone, Copy)]
 pub struct Block<'a> {
-    pub text: &'a [u8],
+    pub text: Field<'a>,
     pub place: &'a Place,
 }
 

@@ -14,16 +14,37 @@ pub const COLONS: u8 = 0xFF;
 /// Fields are tidied only when asked for, since most jobs use few of them.
 #[derive(Clone, Copy)]
 pub struct Row<'a> {
-    pub(super) text: &'a [u8],
-    pub(super) start: usize,
-    /// Where each field ends in `text`. The next starts one byte later.
-    pub(super) ends: &'a [u32],
+    text: Field<'a>,
+    /// For each field, the place in `text` just before it, which wraps for one at the very start.
+    befores: &'a [u32],
+    ends: &'a [u32],
     pub separator: u8,
-    /// A field that starts and ends with a quote is enclosed by them.
-    pub(super) enclosing_quotes: bool,
+    clutter: Clutter,
 }
 
+/// What may be around a row's fields.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Clutter {
+    /// Nothing; nor is the last field empty.
+    None,
+    Spaces,
+    SpacesAndQuotes,
+}
+
+/// The `before` of a field that starts the text.
+pub(super) const BEFORE_ALL: u32 = u32::MAX;
+
 impl<'a> Row<'a> {
+    #[inline(always)]
+    pub(super) fn new(
+        text: Field<'a>,
+        (befores, ends): (&'a [u32], &'a [u32]),
+        separator: u8,
+        clutter: Clutter,
+    ) -> Self {
+        Self { text, befores: &befores[..ends.len()], ends, separator, clutter }
+    }
+
     #[inline(always)]
     pub fn len(&self) -> usize {
         self.ends.len()
@@ -34,32 +55,32 @@ impl<'a> Row<'a> {
         self.span(index, index)
     }
 
-    pub fn fields(&self) -> impl Iterator<Item = Field<'a>> {
-        (0..self.len()).map(|index| self.field(index))
+    pub fn fields(self) -> impl Iterator<Item = Field<'a>> {
+        (0..self.len()).map(
+            #[inline(always)]
+            move |index| self.field(index),
+        )
     }
 
     /// Neighbouring fields as one, with the separators between them.
     #[inline(always)]
     pub fn span(&self, first: usize, last: usize) -> Field<'a> {
-        let start = if first == 0 { self.start } else { self.ends[first - 1] as usize + 1 };
-        let field = Field::within(self.text, start, self.ends[last] as usize);
-        match (field.first(), field.last()) {
-            (Some(&left), Some(&right)) if left.min(right) <= b'"' => {
-                tidy(field, self.enclosing_quotes)
-            }
-            _ => field,
+        let start = self.befores[first].wrapping_add(1);
+        let field = self.text.part(start as usize, self.ends[last] as usize);
+        match *field {
+            _ if self.clutter == Clutter::None => field,
+            [b'#'..=0xFF, .., b'#'..=0xFF] | [b'#'..=0xFF] | [] => field,
+            _ => tidy(field, self.clutter),
         }
     }
 
     #[inline(always)]
     pub fn without_trailing_blanks(mut self) -> Self {
-        while let [earlier @ .., end] = self.ends {
-            let last_byte = self.text.get((*end as usize).wrapping_sub(1));
-            let is_text = last_byte.is_some_and(|&byte| byte > b'"' && byte != self.separator);
-            if is_text || !self.field(earlier.len()).is_empty() {
-                break;
-            }
-            self.ends = earlier;
+        while self.clutter != Clutter::None
+            && let Some(last) = self.len().checked_sub(1)
+            && self.field(last).is_empty()
+        {
+            (self.befores, self.ends) = (&self.befores[..last], &self.ends[..last]);
         }
         self
     }
@@ -70,11 +91,17 @@ impl<'a> Row<'a> {
     }
 }
 
-#[inline]
-fn tidy(field: Field<'_>, enclosing_quotes: bool) -> Field<'_> {
+#[inline(never)]
+fn tidy(field: Field<'_>, clutter: Clutter) -> Field<'_> {
+    let has_quotes = clutter == Clutter::SpacesAndQuotes;
+    if let [b'"', b'#'..=0xFF, .., b'#'..=0xFF, b'"'] | [b'"', b'#'..=0xFF, b'"'] = *field
+        && has_quotes
+    {
+        return field.part(1, field.len() - 1);
+    }
     let field = field.trim_spaces();
     match *field {
-        [b'"', .., b'"'] if enclosing_quotes => field.part(1, field.len() - 1).trim_spaces(),
+        [b'"', .., b'"'] if has_quotes => field.part(1, field.len() - 1).trim_spaces(),
         _ => field,
     }
 }

@@ -2,11 +2,18 @@
 
 use wide::u8x16;
 
+use super::field::{equal, within};
+
 /// 64 bytes in vector registers. Each test gives a mask with bit `i` for byte `i`.
 pub trait Lanes: Copy {
     fn load(bytes: &[u8; 64]) -> Self;
-    fn equal(self, byte: u8) -> u64;
+    fn equal_any<const N: usize>(self, bytes: [u8; N]) -> u64;
     fn within(self, least: u8, most: u8) -> u64;
+
+    #[inline(always)]
+    fn equal(self, byte: u8) -> u64 {
+        self.equal_any([byte])
+    }
 }
 
 /// A loop that is compiled once for each instruction set. Its `run` must be `#[inline(always)]`.
@@ -59,6 +66,35 @@ pub fn list_bits<const RUN: usize>(
     }
 }
 
+/// As `list_bits`, for `base` plus each bit's place. It takes the same time for any mask, which is
+/// less when more than a few bits are set.
+#[inline(always)]
+pub fn list_places(mask: u64, base: u32, list: &mut [u32], count: &mut usize) {
+    static PLACES: [[u8; 8]; 256] = {
+        let (mut places, mut byte) = ([[0; 8]; 256], 0usize);
+        while byte < 256 {
+            let (mut rest, mut at) = (byte, 0);
+            while rest != 0 {
+                places[byte][at] = rest.trailing_zeros() as u8;
+                (rest, at) = (rest & (rest - 1), at + 1);
+            }
+            byte += 1;
+        }
+        places
+    };
+    let room: &mut [u32; 64] = list[*count..].first_chunk_mut().expect("room for every bit");
+    let mut filled = 0;
+    for number in 0..8 {
+        let byte = (mask >> (8 * number)) as u8;
+        let places = PLACES[usize::from(byte)];
+        for (slot, place) in room[filled..filled + 8].iter_mut().zip(places) {
+            *slot = base + 8 * number + u32::from(place);
+        }
+        filled += byte.count_ones() as usize;
+    }
+    *count += filled;
+}
+
 /// Whatever every processor of this architecture has, such as SSE2 or NEON.
 #[derive(Clone, Copy)]
 struct Baseline([u8x16; 4]);
@@ -77,13 +113,13 @@ impl Lanes for Baseline {
     }
 
     #[inline(always)]
-    fn equal(self, byte: u8) -> u64 {
-        self.mask(|part| part.simd_eq(u8x16::splat(byte)))
+    fn equal_any<const N: usize>(self, bytes: [u8; N]) -> u64 {
+        self.mask(|part| bytes.iter().fold(u8x16::ZERO, |any, &byte| any | equal(part, byte)))
     }
 
     #[inline(always)]
     fn within(self, least: u8, most: u8) -> u64 {
-        self.mask(|part| part.max(u8x16::splat(least)).min(u8x16::splat(most)).simd_eq(part))
+        self.mask(|part| within(part, least, most))
     }
 }
 
@@ -111,13 +147,15 @@ mod avx2 {
 
     impl Avx2 {
         #[inline(always)]
-        fn same_as(self, other: Self) -> u64 {
+        fn same_as_any<const N: usize>(self, others: [Self; N]) -> u64 {
             // SAFETY: AVX2 is present; see the type.
             let (low, high) = unsafe {
-                (
-                    _mm256_movemask_epi8(_mm256_cmpeq_epi8(self.0, other.0)),
-                    _mm256_movemask_epi8(_mm256_cmpeq_epi8(self.1, other.1)),
-                )
+                let (mut low, mut high) = (_mm256_setzero_si256(), _mm256_setzero_si256());
+                for other in others {
+                    low = _mm256_or_si256(low, _mm256_cmpeq_epi8(self.0, other.0));
+                    high = _mm256_or_si256(high, _mm256_cmpeq_epi8(self.1, other.1));
+                }
+                (_mm256_movemask_epi8(low), _mm256_movemask_epi8(high))
             };
             u64::from(low as u32) | u64::from(high as u32) << 32
         }
@@ -131,20 +169,24 @@ mod avx2 {
         }
 
         #[inline(always)]
-        fn equal(self, byte: u8) -> u64 {
-            self.same_as(Self::load(&[byte; 64]))
+        fn equal_any<const N: usize>(self, bytes: [u8; N]) -> u64 {
+            let mut splats = [self; N];
+            for (splat, byte) in splats.iter_mut().zip(bytes) {
+                *splat = Self::load(&[byte; 64]);
+            }
+            self.same_as_any(splats)
         }
 
         #[inline(always)]
         fn within(self, least: u8, most: u8) -> u64 {
             let (least, most) = (Self::load(&[least; 64]).0, Self::load(&[most; 64]).0);
             // SAFETY: AVX2 is present; see the type.
-            self.same_as(unsafe {
+            self.same_as_any([unsafe {
                 Self(
                     _mm256_min_epu8(_mm256_max_epu8(self.0, least), most),
                     _mm256_min_epu8(_mm256_max_epu8(self.1, least), most),
                 )
-            })
+            }])
         }
     }
 }

@@ -1,10 +1,10 @@
 //! Cutting one line into fields, by all the rules. `index` does the usual lines faster.
 
-use memchr::{memchr, memchr_iter, memmem};
+use memchr::{memchr, memchr_iter};
 
 use super::bad::BadRecord;
 use super::field::Field;
-use super::row::{COLONS, Row, SPACES, TAB};
+use super::row::{BEFORE_ALL, COLONS, Clutter, Row, SPACES, TAB};
 
 /// A line with more fields is refused.
 pub const MOST_FIELDS: usize = 100_000;
@@ -13,7 +13,8 @@ pub const MOST_FIELDS: usize = 100_000;
 #[derive(Clone, Default)]
 pub struct Splitter {
     text: Vec<u8>,
-    ends: Vec<u32>,
+    /// `BEFORE_ALL`, then where each field ends.
+    bounds: Vec<u32>,
 }
 
 /// What a split met besides fields.
@@ -24,37 +25,39 @@ struct Seen {
 
 impl Splitter {
     /// Quotes count where they enclose a whole field. A tab within a field becomes `\t`.
-    pub fn split(&mut self, line: &[u8], separator: u8) -> Result<Row<'_>, BadRecord> {
+    pub fn split(&mut self, line: Field<'_>, separator: u8) -> Result<Row<'_>, BadRecord> {
         self.cut(line, separator, true)?;
         Ok(self.row(separator))
     }
 
     /// Cuts at tabs, and takes quotes as text.
-    pub fn split_verbatim(&mut self, line: &[u8]) -> Result<Row<'_>, BadRecord> {
+    pub fn split_verbatim(&mut self, line: Field<'_>) -> Result<Row<'_>, BadRecord> {
         self.cut(line, TAB, false)?;
         Ok(self.row(TAB))
     }
 
     /// Whether every tab of `line` is within quotes when it is cut at `separator`.
-    pub fn quotes_every_tab(&mut self, line: &[u8], separator: u8) -> bool {
+    pub fn quotes_every_tab(&mut self, line: Field<'_>, separator: u8) -> bool {
         self.cut(line, separator, true).is_ok_and(|seen| !seen.bare_tab)
     }
 
-    fn row(&self, separator: u8) -> Row<'_> {
-        Row { text: &self.text, start: 0, ends: &self.ends, separator, enclosing_quotes: false }
+    fn row(&mut self, separator: u8) -> Row<'_> {
+        let bounds = (&self.bounds[..], &self.bounds[1..]);
+        Row::new(Field::of_buffer(&mut self.text), bounds, separator, Clutter::Spaces)
     }
 
-    fn cut(&mut self, line: &[u8], separator: u8, quotes: bool) -> Result<Seen, BadRecord> {
+    fn cut(&mut self, line: Field<'_>, separator: u8, quotes: bool) -> Result<Seen, BadRecord> {
         self.text.clear();
-        self.ends.clear();
+        self.bounds.clear();
+        self.bounds.push(BEFORE_ALL);
         let mut seen = Seen::default();
-        let has_tabs = separator != TAB && memchr(TAB, line).is_some();
+        let has_tabs = separator != TAB && memchr(TAB, &line).is_some();
         let width = if separator == COLONS { 2 } else { 1 };
-        let mut rest = Field::from(line);
+        let mut rest = line;
         loop {
             let indent = leading_spaces(&rest);
             rest.part(0, indent).append_to(&mut self.text);
-            rest = rest.part(indent, rest.len());
+            rest = rest.after(indent);
             let quoted = match rest.first() {
                 Some(b'"') if quotes => enclosed(&rest, separator)?,
                 _ => None,
@@ -63,7 +66,13 @@ impl Splitter {
                 self.append_escaped(inside, true);
                 end
             } else {
-                let field = rest.part(0, find(separator, &rest).unwrap_or(rest.len()));
+                let field = rest.part(
+                    0,
+                    match separator {
+                        COLONS => until_colons(rest),
+                        _ => rest.until_byte(separator),
+                    },
+                );
                 if has_tabs {
                     seen.bare_tab |= field.contains(&TAB);
                     self.append_escaped(&field, false);
@@ -72,16 +81,14 @@ impl Splitter {
                 }
                 field.len()
             };
-            self.ends.push(self.text.len() as u32);
+            self.bounds.push(self.text.len() as u32);
             self.text.push(separator);
             if end == rest.len() {
-                // Lets the last fields be read 16 bytes at a time.
-                self.text.extend_from_slice(&[0; 32]);
                 return Ok(seen);
-            } else if self.ends.len() == MOST_FIELDS {
+            } else if self.bounds.len() > MOST_FIELDS {
                 return Err(BadRecord::new(format_args!("more than {MOST_FIELDS} fields")));
             }
-            rest = rest.part(end + width, rest.len());
+            rest = rest.after(end + width);
         }
     }
 
@@ -98,14 +105,17 @@ impl Splitter {
     }
 }
 
-/// Where `separator` first occurs in `text`.
 #[inline]
-pub fn find(separator: u8, text: &[u8]) -> Option<usize> {
-    match separator {
-        COLONS if text.len() < 256 => text.windows(2).position(|pair| pair == b"::"),
-        COLONS => memmem::find(text, b"::"),
-        _ => memchr(separator, text),
+pub fn occurs(separator: u8, text: Field<'_>) -> bool {
+    text.len() > if separator == COLONS { until_colons(text) } else { text.until_byte(separator) }
+}
+
+fn until_colons(text: Field<'_>) -> usize {
+    let mut at = text.until_byte(b':');
+    while at < text.len() && !text[at..].starts_with(b"::") {
+        at += 1 + text.after(at + 1).until_byte(b':');
     }
+    at
 }
 
 fn leading_spaces(text: &[u8]) -> usize {

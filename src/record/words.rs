@@ -3,31 +3,32 @@
 use super::field::Field;
 use super::index::Carry;
 use super::lines::{BYTE_ORDER_MARK, is_line_end};
-use super::simd::{self, Kernel, Lanes, list_bits};
+use super::simd::{self, Kernel, Lanes, list_places};
 
 const WINDOW: usize = 4 << 10;
 
 /// Calls `take` with each word of `text`, less any byte-order mark at the start of a line.
 #[inline(always)]
-pub fn each_word<'a>(text: &'a [u8], mut take: impl FnMut(Field<'a>)) {
+pub fn each_word<'a>(text: Field<'a>, mut take: impl FnMut(Field<'a>)) {
     // Starts and ends of words by turns; an unpaired start is carried into the next window.
     let mut edges = [0; WINDOW + 66];
     let mut count = 0;
     for base in (0..=text.len()).step_by(WINDOW) {
         let window = base..(base + WINDOW).min(text.len() + 1);
-        count = simd::run(Edges { text, window, edges: &mut edges, count });
+        count = simd::run(Edges { text: &text, window, edges: &mut edges, count });
         let (words, unfinished) = edges[..count].as_chunks::<2>();
         for &[start, end] in words {
-            let (mut start, end) = (start as usize, end as usize);
-            if text[start..].starts_with(BYTE_ORDER_MARK)
-                && (start == 0 || is_line_end(text[start - 1]))
+            let mut word = text.part(start as usize, end as usize);
+            if word.window::<3>() == *BYTE_ORDER_MARK
+                && word.len() >= BYTE_ORDER_MARK.len()
+                && text[..start as usize].last().is_none_or(|&byte| is_line_end(byte))
             {
-                start += BYTE_ORDER_MARK.len();
-                if start == end {
+                word = word.after(BYTE_ORDER_MARK.len());
+                if word.is_empty() {
                     continue;
                 }
             }
-            take(Field::within(text, start, end));
+            take(word);
         }
         (edges[0], count) = (unfinished.first().copied().unwrap_or(0), unfinished.len());
     }
@@ -50,9 +51,7 @@ impl Kernel for Edges<'_> {
             let lanes: L = simd::load(self.text, base, b' ');
             let letters = !(lanes.equal(b' ') | lanes.within(b'\t', b'\r'));
             let edges = letters ^ after_letter.shift(letters);
-            list_bits::<8>(edges, self.edges, &mut self.count, |rest| {
-                base as u32 + rest.trailing_zeros()
-            });
+            list_places(edges, base as u32, self.edges, &mut self.count);
         }
         self.count
     }

@@ -61,7 +61,7 @@ impl Rows {
         let mut buffer = Vec::new();
         for index in 0..spool.chunk_count() {
             if self.wants_more() {
-                self.take(spool.chunk(index, &mut buffer)?.0);
+                self.take(&spool.chunk(index, &mut buffer)?.0);
             }
         }
         Ok(())

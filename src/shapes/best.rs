@@ -10,7 +10,7 @@ use crate::record::field::Field;
 use crate::record::key::{self, Key};
 use crate::shuffle::pages::reserve_huge;
 use crate::task::Collect;
-use crate::task::emit::{Batch, Emit};
+use crate::task::emit::{BATCH_RECORDS, Batch, Emit};
 use crate::task::rows::Rows;
 
 pub struct Best {
@@ -38,7 +38,7 @@ impl Shape for Best {
 
     fn holder(&self, memory: usize) -> Box<dyn Hold<GroupLen>> {
         let pool = Pool { count: self.count, kept: Vec::new(), bytes: Vec::new() };
-        Box::new(Pruning { groups: Table::new(memory), pool })
+        Box::new(Pruning { groups: Table::new(memory), pool, taken: 0, to_pass: 0 })
     }
 
     fn reduce(&self, input: Reduce<'_>, rows: &mut Rows<'_>) -> Result<()> {
@@ -63,7 +63,14 @@ impl Shape for Best {
 struct Pruning {
     groups: Table<Group>,
     pool: Pool,
+    /// Candidates since the last flush.
+    taken: usize,
+    /// How many more go straight to the sort.
+    to_pass: usize,
 }
+
+/// When this many groups have come with under three candidates each, sorting them all is quicker.
+const SPARSE_GROUPS: usize = 128 << 10;
 
 /// A group's stretch of `Pool::kept`. Once it is full, it is a heap with the worst row first.
 #[derive(Default)]
@@ -90,6 +97,10 @@ struct Pool {
 
 impl Hold<GroupLen> for Pruning {
     fn take(&mut self, batch: &Batch<GroupLen>, out: &mut dyn Collect) {
+        if self.to_pass > 0 {
+            self.to_pass = self.to_pass.saturating_sub(BATCH_RECORDS);
+            return batch.iter().for_each(|(key, _)| out.push(0, &key, b""));
+        }
         let candidates = batch.iter().map(|(key, &GroupLen(len))| {
             (key.part(0, len as usize), key.part(len as usize, key.len()))
         });
@@ -97,7 +108,12 @@ impl Hold<GroupLen> for Pruning {
         reserve_huge(&mut self.pool.bytes, self.groups.memory);
         self.groups.update(candidates, |group, _, candidate| self.pool.offer(group, candidate));
         let pooled = size_of_val(&self.pool.kept[..]) + self.pool.bytes.len();
-        if self.groups.is_full(pooled) {
+        self.taken += BATCH_RECORDS;
+        let groups = self.groups.len();
+        if groups > SPARSE_GROUPS && self.taken < 3 * groups && !out.writes_lines() {
+            self.to_pass = 16 * self.taken;
+        }
+        if self.to_pass > 0 || self.groups.is_full(pooled) {
             self.flush(out);
         }
     }
@@ -113,6 +129,7 @@ impl Hold<GroupLen> for Pruning {
                 out.push(0, &key, b"");
             }
         });
+        self.taken = 0;
         self.pool.kept.clear();
         self.pool.bytes.clear();
     }

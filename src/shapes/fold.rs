@@ -3,6 +3,7 @@
 use std::marker::PhantomData;
 
 use anyhow::{Error, Result, anyhow};
+use bytemuck::{Pod, Zeroable};
 
 use super::table::Table;
 use super::{Hold, Last, Reduce, Shape, foreign};
@@ -15,18 +16,28 @@ use crate::task::emit::Batch;
 use crate::task::rows::Rows;
 use crate::task::{Collect, Sorted};
 
+/// Starts a value that is not text.
+const PACKED: u8 = 0;
+
 /// A value that merges with others in any order. The default is the value of no records.
-pub trait Partial: Copy + Default + Send + 'static {
+pub trait Partial: Pod + Default + Send + 'static {
     /// None if the result would overflow.
     fn merged(&self, other: &Self) -> Option<Self>;
 
     fn write(&self, cells: &mut Cells<'_>);
 
     fn read(text: &[u8]) -> Option<Self>;
+
+    /// Reads a value's own bytes, as which it travels within one process.
+    #[inline(always)]
+    fn unpack(bytes: &[u8]) -> Option<Self> {
+        bytemuck::try_pod_read_unaligned(bytes).ok()
+    }
 }
 
 /// Sums of whole numbers.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(transparent)]
 pub struct Sums<const N: usize>(pub [u64; N]);
 
 impl<const N: usize> Default for Sums<N> {
@@ -113,7 +124,11 @@ pub fn each_total<V: Partial>(
 ) -> Result<()> {
     let (mut last, mut total) = (Last::default(), V::default());
     while let Some((key, text)) = records.next()? {
-        let value = V::read(text).ok_or_else(|| foreign(key, text))?;
+        let value = match text {
+            [PACKED, bytes @ ..] => V::unpack(bytes),
+            _ => V::read(text),
+        };
+        let value = value.ok_or_else(|| foreign(key, text))?;
         if last.is(key) {
             total = total.merged(&value).ok_or_else(|| overflow(key))?;
             continue;
@@ -151,8 +166,8 @@ impl<V: Partial> Folding<V> {
     ) {
         self.table.update(batch, |total, key, value| match total.merged(&value) {
             Some(merged) => *total = merged,
-            // The reducer meets the same overflow, and reports it.
-            None => send(&key, &value, &mut self.text, out),
+            // The reducer reports the overflow, unless it adds more widely.
+            None => send(&key, &std::mem::replace(total, value), &mut self.text, out),
         });
         if self.table.is_full(0) {
             self.flush(out);
@@ -170,9 +185,14 @@ impl<V: Partial> Hold<V> for Folding<V> {
     }
 }
 
-#[inline]
+#[inline(never)]
 fn send(key: &[u8], value: &impl Partial, text: &mut Vec<u8>, out: &mut dyn Collect) {
     text.clear();
-    value.write(&mut Cells::new(text));
+    if out.writes_lines() {
+        value.write(&mut Cells::new(text));
+    } else {
+        text.push(PACKED);
+        text.extend_from_slice(bytemuck::bytes_of(value));
+    }
     out.push(0, key, text);
 }

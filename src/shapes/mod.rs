@@ -1,5 +1,6 @@
 //! The algorithms under every job. A job adds only its parser and its rows.
 
+pub mod bars;
 pub mod best;
 pub mod fold;
 pub mod join;

@@ -109,4 +109,8 @@ impl Collect for Router<'_> {
         };
         self.out.push(reducer, key, value);
     }
+
+    fn writes_lines(&self) -> bool {
+        self.out.writes_lines()
+    }
 }

@@ -1,6 +1,6 @@
 //! Where a job puts the records that it makes of its input.
 
-use crate::record::field::Field;
+use crate::record::field::{Field, PADDING};
 use crate::record::key::Key;
 
 /// Records are handed on this many at a time, so that their cache misses can overlap.
@@ -22,11 +22,15 @@ impl<V> Default for Batch<V> {
 impl<V> Batch<V> {
     #[inline(always)]
     pub fn iter(&self) -> impl Iterator<Item = (Field<'_>, &V)> + Clone {
+        let keys = Field::new(&self.bytes, self.bytes.len() - PADDING).expect("it was padded");
         let mut start = 0;
-        self.records.iter().map(move |(end, value)| {
-            let end = *end as usize;
-            (Field::within(&self.bytes, std::mem::replace(&mut start, end), end), value)
-        })
+        self.records.iter().map(
+            #[inline(always)]
+            move |(end, value)| {
+                let end = *end as usize;
+                (keys.part(std::mem::replace(&mut start, end), end), value)
+            },
+        )
     }
 }
 
@@ -69,8 +73,7 @@ impl<'a, V> Emit<'a, V> {
 
     #[inline(never)]
     fn hand_on(&mut self) {
-        // Lets the last keys be read 16 bytes at a time.
-        self.batch.bytes.extend_from_slice(&[0; 32]);
+        self.batch.bytes.extend_from_slice(&[0; PADDING]);
         (self.take)(&self.batch);
         self.batch.bytes.clear();
         self.batch.records.clear();

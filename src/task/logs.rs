@@ -97,11 +97,11 @@ impl<F: Format> Lines<F> {
         if let Some(result) = self.format.line(line, out) {
             return result.map_or_else(|bad| Line::Other(bad, None), |()| Line::Record);
         }
-        let (separators, count) = self.separators(&line);
+        let (separators, count) = self.separators(line);
         let separators = &separators[..count];
         if separators == [TAB]
             && !F::VERBATIM_WIDTHS.is_empty()
-            && let Ok(row) = self.splitter.split_verbatim(&line).map(Row::without_trailing_blanks)
+            && let Ok(row) = self.splitter.split_verbatim(line).map(Row::without_trailing_blanks)
             && F::VERBATIM_WIDTHS.contains(&row.len())
             && self.format.row(row, out).is_ok()
         {
@@ -110,7 +110,7 @@ impl<F: Format> Lines<F> {
         }
         let mut likeliest: Option<((bool, usize), BadRecord)> = None;
         for &separator in separators {
-            let row = self.splitter.split(&line, separator).map(Row::without_trailing_blanks);
+            let row = self.splitter.split(line, separator).map(Row::without_trailing_blanks);
             let width = row.as_ref().map_or(usize::MAX, Row::len);
             if width == 0 {
                 return Line::Blank;
@@ -136,16 +136,16 @@ impl<F: Format> Lines<F> {
         } else if let Some(hint) = F::WIDTH_HINT.filter(|_| bad.kind() == Kind::Width) {
             bad = bad.hint(hint);
         }
-        Line::Other(bad, self.header(&line, separators))
+        Line::Other(bad, self.header(line, separators))
     }
 
     /// The separators to try on `line`, and how many they are.
-    fn separators(&mut self, line: &[u8]) -> ([u8; 4], usize) {
-        let has_tab = line.contains(&TAB);
+    fn separators(&mut self, line: Field<'_>) -> ([u8; 4], usize) {
+        let has_tab = split::occurs(TAB, line);
         let (mut found, mut count) = ([if has_tab { TAB } else { SPACES }; 4], 0);
-        if !has_tab || line.contains(&b'"') {
+        if !has_tab || split::occurs(b'"', line) {
             for &separator in F::SEPARATORS {
-                if split::find(separator, line).is_some()
+                if split::occurs(separator, line)
                     && (!has_tab || self.splitter.quotes_every_tab(line, separator))
                 {
                     found[count] = separator;
@@ -157,7 +157,7 @@ impl<F: Format> Lines<F> {
     }
 
     /// The reading of `line` that names most columns, unless its finest cut shows a value.
-    fn header(&mut self, line: &[u8], separators: &[u8]) -> Option<Header> {
+    fn header(&mut self, line: Field<'_>, separators: &[u8]) -> Option<Header> {
         let mut readings = Vec::new();
         for &separator in separators.iter().rev() {
             let row = self.splitter.split(line, separator).ok()?.without_trailing_blanks();
@@ -177,7 +177,7 @@ struct Reading<'a, 'scan, 'out, F: Format> {
 
 impl<F: Format> Reading<'_, '_, '_, F> {
     /// Reads a file's lines up to its first record, and returns the offset of the rest.
-    fn top(&mut self, text: &[u8]) -> Result<usize> {
+    fn top(&mut self, text: Field<'_>) -> Result<usize> {
         let mut lines = lines_from(text, 0);
         let mut others = Vec::new();
         while others.len() <= TITLE_LINES

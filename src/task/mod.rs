@@ -65,6 +65,11 @@ pub type Watcher = Box<dyn FnMut(&mut dyn Iterator<Item = &[u8]>) + Send>;
 /// each block, so that the loop over records has no error path.
 pub trait Collect {
     fn push(&mut self, reducer: u32, key: &[u8], value: &[u8]);
+
+    /// Records leave this process as lines, so values must be text, and as few as can be.
+    fn writes_lines(&self) -> bool {
+        false
+    }
 }
 
 /// A reducer's input.

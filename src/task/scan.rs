@@ -42,7 +42,7 @@ pub struct Scan<'a> {
 
 impl<'a> Scan<'a> {
     pub fn new(block: Block<'a>, tally: &'a mut Tally, skip_bad: bool) -> Result<Self> {
-        check_block(block.text, block.place)?;
+        check_block(&block.text, block.place)?;
         Ok(Self { block, tally, skip_bad, headers_seen: 0, bad_seen: 0 })
     }
 

@@ -119,6 +119,10 @@ impl<W: Write> Collect for LineWriter<W> {
             self.write();
         }
     }
+
+    fn writes_lines(&self) -> bool {
+        true
+    }
 }
 
 /// A task's reducer input, which must come sorted.

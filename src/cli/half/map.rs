@@ -47,13 +47,14 @@ pub fn run(mut call: Call<'_>) -> Result<()> {
         let mut place = split.clone().unwrap_or_else(|| Place::top(file.input, file.name()));
         let mut reader = BlockReader::new(file.open()?);
         loop {
-            let text = reader.read(&mut buffer).with_context(|| format!("cannot read {place}"))?;
+            let text =
+                reader.read_padded(&mut buffer).with_context(|| format!("cannot read {place}"))?;
             if text.is_empty() {
                 break;
             }
             mapper.map(Block { text, place: &place }, &mut out, &mut tally)?;
             out.check()?;
-            place.lines += count_lines(text);
+            place.lines += count_lines(&text);
         }
     }
     mapper.finish(&mut out)?;

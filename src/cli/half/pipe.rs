@@ -142,8 +142,8 @@ struct Lines<'a> {
 
 impl Mapper for Lines<'_> {
     fn map(&mut self, block: Block<'_>, out: &mut dyn Collect, _tally: &mut Tally) -> Result<()> {
-        wire::check_for_failure(block.text)?;
-        for line in lines(block.text).filter(|line| !line.is_empty()) {
+        wire::check_for_failure(&block.text)?;
+        for line in lines(&block.text).filter(|line| !line.is_empty()) {
             if let Some(words) = line.strip_prefix(OPTIONS) {
                 self.relay.told.lock().unwrap().insert(words.to_vec());
             } else {

@@ -10,14 +10,14 @@ use super::filter::{WHERE, conditions};
 use super::layout::{Layout, TABLE};
 use super::reader::{Record, Table, Take};
 use super::settle::{Wanted, settle};
-use super::stats::Stats;
+use super::stats::{SmallStats, Stats};
 use super::{ANY_TABLE, BY, HEADER, listed};
 use crate::jobs::options::{Opt, Options, SKIP_BAD};
 use crate::jobs::{Heading, Job, Plan};
 use crate::record::bad::BadRecord;
-use crate::record::fixed::Fixed;
+use crate::record::fixed::{self, Fixed};
 use crate::record::key::{self, Texts};
-use crate::record::row::SEMICOLON;
+use crate::record::row::{Row, SEMICOLON};
 use crate::record::show::Shown;
 use crate::shapes::fold::{Folding, Sums, each_total, overflow};
 use crate::shapes::{Hold, Last, Reduce, Shape, foreign};
@@ -67,6 +67,8 @@ const FUNCTIONS: [(&str, Function); 6] = [
 const MOST_SLOTS: usize = 200;
 /// Counts the rows that the first numeric slot does not.
 const OTHER_ROWS: usize = 0;
+/// Gives a row to a group whose cells are all empty.
+const GROUP_EXISTS: usize = 1;
 
 /// Each item of `--agg`: its name, function and column.
 fn aggregates(options: &Options) -> Result<Vec<(&'static str, Function, Option<&[u8]>)>> {
@@ -96,9 +98,15 @@ fn plan(options: &Options) -> Result<Plan> {
     let by = layout.places(&listed(options, &BY))?;
     let mut columns: Vec<_> = by.iter().map(|&place| layout.heading(place)).collect();
     let mut shape = Summary { has_key: !by.is_empty(), results: Vec::new(), first_numeric: None };
-    let mut job = Measure { by, numeric: Vec::new(), distinct: Vec::new(), numbers: Vec::new() };
+    let mut job = Measure {
+        by,
+        numeric: Vec::new(),
+        distinct: Vec::new(),
+        numbers: Vec::new(),
+        counts_rows: false,
+    };
     // Slots go by the columns as they were typed, since a reducer may not know their places.
-    let mut slots: Vec<(&[u8], bool)> = vec![(b"", false)];
+    let mut slots: Vec<(&[u8], bool)> = vec![(b"", false); GROUP_EXISTS + 1];
     for (name, function, column) in aggregates(options)? {
         let mut heading = Heading { name: name.to_owned(), is_number: true };
         let mut slot = OTHER_ROWS;
@@ -116,6 +124,7 @@ fn plan(options: &Options) -> Result<Plan> {
             }
             slots.resize(slots.len().max(slot + 1), (column, is_distinct));
         }
+        job.counts_rows |= function != Function::Distinct;
         shape.results.push((function, slot));
         columns.push(heading);
     }
@@ -135,51 +144,71 @@ struct Measure {
     numeric: Vec<(usize, usize, String)>,
     /// Place and slot.
     distinct: Vec<(usize, usize)>,
-    numbers: Vec<Option<Fixed>>,
+    /// Not needed when every result is a `distinct`.
+    counts_rows: bool,
+    numbers: Vec<Reading>,
+}
+
+#[derive(Clone, Copy)]
+enum Reading {
+    /// No number, but something to be counted.
+    Counted,
+    Small(i64),
+    Wide(Fixed),
 }
 
 impl Take for Measure {
-    /// A number, or else something to be counted.
-    type Value = Option<Fixed>;
+    type Value = Reading;
 
     #[inline(always)]
-    fn take(
-        &mut self,
-        record: Record<'_>,
-        out: &mut Emit<'_, Self::Value>,
-    ) -> Result<(), BadRecord> {
+    fn take(&mut self, record: Record<'_>, out: &mut Emit<'_, Reading>) -> Result<(), BadRecord> {
         let row = record.row;
+        // Any fault must be found before the first record is emitted.
         self.numbers.clear();
         for (place, _, label) in &self.numeric {
             let cell = row.field(*place);
-            self.numbers.push(match cell.is_empty() {
-                true => None,
-                false => Some(Fixed::read(label, cell, row.separator == SEMICOLON)?),
-            });
+            match fixed::small(cell) {
+                Some(number) => self.numbers.push(Reading::Small(number)),
+                None if cell.is_empty() => self.numbers.push(Reading::Counted),
+                None => {
+                    let number = Fixed::read(label, cell, row.separator == SEMICOLON)?;
+                    self.numbers.push(Reading::Wide(number));
+                }
+            }
         }
-        let start = |slot: usize, out: &mut Emit<'_, Self::Value>| {
-            let mut key = out.key();
-            self.by.iter().for_each(|&place| _ = key.text(row.field(place)));
-            key.mark().0.push(b'0' + slot as u8);
-        };
-        if !matches!(self.numbers.first(), Some(Some(_))) {
-            start(OTHER_ROWS, out);
-            out.end(None);
+        if matches!(self.numbers.first(), None | Some(Reading::Counted)) && self.counts_rows {
+            self.start(row, OTHER_ROWS, out);
+            out.end(Reading::Counted);
         }
-        for (&(_, slot, _), &number) in self.numeric.iter().zip(&self.numbers) {
-            if number.is_some() {
-                start(slot, out);
-                out.end(number);
+        for (&(_, slot, _), reading) in self.numeric.iter().zip(&self.numbers) {
+            if let Reading::Counted = reading {
+                continue;
+            }
+            self.start(row, slot, out);
+            match *reading {
+                // Written afresh, since a copy of the whole would wait for the stores above.
+                Reading::Small(number) => out.end(Reading::Small(number)),
+                wide => out.end(wide),
             }
         }
         for &(place, slot) in &self.distinct {
-            if !row.field(place).is_empty() {
-                start(slot, out);
-                out.key().raw(row.field(place));
-                out.end(None);
-            }
+            let value = row.field(place);
+            self.start(row, if value.is_empty() { GROUP_EXISTS } else { slot }, out);
+            out.key().raw(value);
+            out.end(Reading::Counted);
         }
         Ok(())
+    }
+}
+
+impl Measure {
+    #[inline(always)]
+    fn start(&self, row: Row<'_>, slot: usize, out: &mut Emit<'_, Reading>) {
+        let mut key = out.key();
+        for &place in &self.by {
+            key.text(row.field(place));
+        }
+        key.mark().0.push(b'0' + slot as u8);
     }
 }
 
@@ -191,14 +220,16 @@ struct Summary {
 }
 
 impl Shape for Summary {
-    type Value = Option<Fixed>;
+    type Value = Reading;
 
     fn holder(&self, memory: usize) -> Box<dyn Hold<Self::Value>> {
-        Box::new((Folding::<Stats>::new(memory / 2), Folding::<Sums<1>>::new(memory / 2)))
+        let share = memory / 3;
+        Box::new(Tables(Folding::new(share), Folding::new(share), Folding::new(share)))
     }
 
     fn reduce(&self, input: Reduce<'_>, rows: &mut Rows<'_>) -> Result<()> {
-        let slot_count = self.results.iter().map(|&(_, slot)| slot + 1).max().unwrap_or(0);
+        let slot_count =
+            self.results.iter().map(|&(_, slot)| slot).fold(GROUP_EXISTS, usize::max) + 1;
         // For each slot, its last total and how many keys it had.
         let mut slots = vec![(Stats::default(), 0u64); slot_count];
         let mut last = Last::default();
@@ -225,33 +256,57 @@ impl Summary {
         for &(function, slot) in &self.results {
             let (stats, keys) = &slots[slot];
             match function {
-                Function::Count => {
-                    cells.add(stats.count + self.first_numeric.map_or(0, |it| slots[it].0.count))
-                }
+                Function::Count => cells
+                    .add(stats.count() + self.first_numeric.map_or(0, |it| slots[it].0.count())),
                 Function::Distinct => cells.add(*keys),
-                _ if stats.count == 0 => cells.add(""),
+                _ if stats.count() == 0 => cells.add(""),
                 Function::Sum if !stats.sum.fits_64_bits() => return Err(overflow(group)),
                 Function::Sum => cells.add(stats.sum),
                 Function::Min => cells.add(stats.min),
                 Function::Max => cells.add(stats.max),
-                Function::Mean => cells.add(stats.sum.over(stats.count)),
+                Function::Mean => cells.add(stats.sum.over(stats.count())),
             };
         }
         Ok(rows.end()?)
     }
 }
 
-/// Counts have a table of their own, since its entries are a fifth of the size.
-impl Hold<Option<Fixed>> for (Folding<Stats>, Folding<Sums<1>>) {
-    fn take(&mut self, batch: &Batch<Option<Fixed>>, out: &mut dyn Collect) {
-        self.0
-            .add(batch.iter().filter_map(|(key, number)| Some((key, Stats::of((*number)?)))), out);
-        let counted = batch.iter().filter(|(_, number)| number.is_none());
-        self.1.add(counted.map(|(key, _)| (key, Sums([1]))), out);
+/// A table for each kind of reading, since their totals differ so much in size.
+struct Tables(Folding<Sums<1>>, Folding<SmallStats>, Folding<Stats>);
+
+impl Hold<Reading> for Tables {
+    fn take(&mut self, batch: &Batch<Reading>, out: &mut dyn Collect) {
+        let mut kinds = [false; 3];
+        for (_, reading) in batch.iter() {
+            kinds[match reading {
+                Reading::Counted => 0,
+                Reading::Small(_) => 1,
+                Reading::Wide(_) => 2,
+            }] = true;
+        }
+        if kinds[0] {
+            let counted = batch.iter().filter(|(_, it)| matches!(it, Reading::Counted));
+            self.0.add(counted.map(|(key, _)| (key, Sums([1]))), out);
+        }
+        if kinds[1] {
+            let small = batch.iter().filter_map(|(key, reading)| match *reading {
+                Reading::Small(number) => Some((key, SmallStats::of(number))),
+                _ => None,
+            });
+            self.1.add(small, out);
+        }
+        if kinds[2] {
+            let wide = batch.iter().filter_map(|(key, reading)| match *reading {
+                Reading::Wide(number) => Some((key, Stats::of(number))),
+                _ => None,
+            });
+            self.2.add(wide, out);
+        }
     }
 
     fn flush(&mut self, out: &mut dyn Collect) {
         self.0.flush(out);
         self.1.flush(out);
+        self.2.flush(out);
     }
 }

@@ -9,6 +9,7 @@ use bstr::{ByteSlice, join};
 use crate::jobs::Heading;
 use crate::jobs::options::{Opt, Options};
 use crate::record::columns::heading_text;
+use crate::record::field::Field;
 use crate::record::number::short_digits;
 use crate::record::row::{COMMA, SEMICOLON, SPACES, TAB};
 use crate::record::show::Shown;
@@ -71,7 +72,9 @@ impl Separator {
 pub fn given_names(options: &Options, option: &Opt) -> Result<Option<Names>> {
     let Some(line) = options.bytes(option).filter(|line| !line.is_empty()) else { return Ok(None) };
     let mut splitter = Splitter::default();
-    let row = splitter.split(line, COMMA).map_err(|bad| option.refuse(bad))?;
+    let row = splitter
+        .split(Field::of_buffer(&mut line.to_vec()), COMMA)
+        .map_err(|bad| option.refuse(bad))?;
     Ok(Some(row.fields().map(|name| name.to_vec()).collect()))
 }
 

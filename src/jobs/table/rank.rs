@@ -155,9 +155,7 @@ impl Ranking {
                 None => key.raw("t").text(cell),
             };
         }
-        let len = self.rank.len();
-        self.rank.extend_from_slice(&[0; 32]);
-        Ok(Field::within(&self.rank, 0, len))
+        Ok(Field::of_buffer(&mut self.rank))
     }
 }
 

@@ -5,10 +5,10 @@ use std::collections::HashSet;
 use anyhow::Result;
 
 use super::filter::{Condition, Filter};
-use super::layout::{Layout, Names, Separator};
+use super::layout::{Layout, Separator};
 use crate::record::bad::{BadRecord, FUSED_HINT, Kind};
 use crate::record::cells::Cells;
-use crate::record::field::Field;
+use crate::record::field::{Field, Known};
 use crate::record::header::{Header, TITLE_LINES};
 use crate::record::index::{Dialect, Index, Visitor, lines_from};
 use crate::record::json::Objects;
@@ -30,7 +30,11 @@ impl Record<'_> {
     pub fn write_whole(self, cells: &mut Cells<'_>) {
         match self.json {
             Some(line) => _ = cells.add(line),
-            None => self.row.fields().for_each(|cell| _ = cells.add(cell)),
+            None => {
+                for cell in self.row.fields() {
+                    cells.add(cell);
+                }
+            }
         }
     }
 }
@@ -61,7 +65,7 @@ pub struct Table<T> {
 #[derive(Clone)]
 struct Rows<T> {
     width: usize,
-    header: Option<Names>,
+    header: Option<Vec<Known>>,
     filters: Vec<Filter>,
     job: T,
     /// Since the last block: those read, and those that `--where` left out.
@@ -73,6 +77,7 @@ impl<T: Take> Table<T> {
         let filters =
             conditions.iter().map(|it| Filter::new(it, &layout)).collect::<Result<_>>()?;
         let Layout { separator, names, header } = layout;
+        let header = header.map(|names| names.iter().map(|name| Known::new(name)).collect());
         Ok(Self {
             separator,
             index: Index::default(),
@@ -124,13 +129,16 @@ impl<T: Take> Rows<T> {
 
     #[inline(always)]
     fn is_header(&self, row: Row<'_>) -> bool {
-        self.header.as_ref().is_some_and(|header| {
-            let is_alike = |(cell, name): (Field<'_>, &Vec<u8>)| {
-                cell.len() == name.len() && cell.first() == name.first() && *cell == **name
-            };
-            row.len() == header.len() && row.fields().zip(header).all(is_alike)
-        })
+        match self.header.as_deref() {
+            Some(header @ [first, ..]) if first.is(row.field(0)) => is_alike(header, row),
+            _ => false,
+        }
     }
+}
+
+#[cold]
+fn is_alike(header: &[Known], row: Row<'_>) -> bool {
+    row.len() == header.len() && row.fields().zip(header).all(|(cell, name)| name.is(cell))
 }
 
 struct Reading<'a, 'scan, 'out, T: Take> {
@@ -143,12 +151,12 @@ struct Reading<'a, 'scan, 'out, T: Take> {
 
 impl<T: Take> Reading<'_, '_, '_, T> {
     /// Skips a file's title, and returns the offset of its header.
-    fn top(&mut self, text: &[u8]) -> Result<usize> {
+    fn top(&mut self, text: Field<'_>) -> Result<usize> {
         let Some(header) = &self.rows.header else { return Ok(0) };
         let mut title: Vec<(usize, Field<'_>)> = Vec::new();
         let mut is_other_header = false;
         for (offset, line) in lines_from(text, 0) {
-            match self.splitter.split(&line, self.separator) {
+            match self.splitter.split(line, self.separator) {
                 Ok(row) if row.is_blank() => continue,
                 Ok(row) if self.rows.is_header(row) => {
                     title.iter().for_each(|(offset, line)| self.scan.skip_header(*offset, line));
@@ -156,7 +164,7 @@ impl<T: Take> Reading<'_, '_, '_, T> {
                 }
                 Ok(row) if title.is_empty() => {
                     // Names may be numbers, such as years.
-                    let names: HashSet<&[u8]> = header.iter().map(Vec::as_slice).collect();
+                    let names: HashSet<&[u8]> = header.iter().map(Known::bytes).collect();
                     is_other_header = Header::read(row, &[]).is_some()
                         || row.fields().map(Field::bytes).collect::<HashSet<_>>() == names;
                 }
@@ -169,7 +177,7 @@ impl<T: Take> Reading<'_, '_, '_, T> {
         }
         if is_other_header {
             let bad = BadRecord::new("this file's header is not that of the first file")
-                .detail(Shown(&bstr::join(", ", header)))
+                .detail(Shown(&bstr::join(", ", header.iter().map(Known::bytes))))
                 .hint("the files of a table must have the same columns, order and separator");
             self.scan.reject(title[0].0, &title[0].1, &bad.of_kind(Kind::Fatal))?;
         }
@@ -193,7 +201,7 @@ impl<T: Take> Visitor for Reading<'_, '_, '_, T> {
 
     #[inline(never)]
     fn line(&mut self, offset: usize, line: Field<'_>) -> Result<()> {
-        let taken = self.splitter.split(&line, self.separator).and_then(|row| {
+        let taken = self.splitter.split(line, self.separator).and_then(|row| {
             if self.rows.is_header(row) {
                 self.scan.skip_header(offset, &line);
             } else if row.len() != self.rows.width && !row.is_blank() {

@@ -9,6 +9,7 @@ use super::layout::{
 };
 use crate::jobs::Heads;
 use crate::jobs::options::Options;
+use crate::record::field::Field;
 use crate::record::header::TITLE_LINES;
 use crate::record::index::lines_from;
 use crate::record::json;
@@ -47,9 +48,11 @@ pub fn settle(options: &mut Options, heads: &mut dyn Heads, wanted: &Wanted<'_>)
     if separator.is_some() && given.is_some() && !lacks_header {
         return Ok(());
     }
-    let head = heads.head(wanted.input)?;
+    let mut head = heads.head(wanted.input)?;
     let is_blank = |line: &[u8]| line.iter().all(|byte| b" \t,;\"".contains(byte));
-    let lines = lines_from(&head, 0).map(|(_, line)| line.bytes()).filter(|line| !is_blank(line));
+    let lines = lines_from(Field::of_buffer(&mut head), 0)
+        .map(|(_, line)| line)
+        .filter(|line| !is_blank(line));
     let lines: Vec<_> = lines.collect();
     let Some(first) = lines.first() else {
         // No names at all tell the tasks that the table is empty.
@@ -96,7 +99,7 @@ pub fn settle(options: &mut Options, heads: &mut dyn Heads, wanted: &Wanted<'_>)
 }
 
 /// The keys of the first objects, in order of first mention.
-fn json_keys(lines: &[&[u8]]) -> Names {
+fn json_keys(lines: &[Field<'_>]) -> Names {
     let (mut keys, mut seen) = (Names::new(), std::collections::HashSet::new());
     for line in lines {
         // A bad line is reported when the job reaches it, with its place.
@@ -111,7 +114,11 @@ fn json_keys(lines: &[&[u8]]) -> Names {
 }
 
 /// The separator and cells of the first row, or of the row below a title that has all of `names`.
-fn first_row(lines: &[&[u8]], given: Option<Separator>, names: &[Vec<u8>]) -> Result<(u8, Names)> {
+fn first_row(
+    lines: &[Field<'_>],
+    given: Option<Separator>,
+    names: &[Vec<u8>],
+) -> Result<(u8, Names)> {
     let mut splitter = Splitter::default();
     let mut rows = (0..lines.len().min(TITLE_LINES + 1)).map(|skipped| {
         let lines = &lines[skipped..];
@@ -123,7 +130,7 @@ fn first_row(lines: &[&[u8]], given: Option<Separator>, names: &[Vec<u8>]) -> Re
             Ok(row) => Ok((separator, row.fields().map(|cell| cell.to_vec()).collect::<Names>())),
             Err(bad) => bail!(
                 "the first row: {bad}: {}\n  hint: {}",
-                Shown(lines[0]),
+                Shown(&lines[0]),
                 bad.advice().join("; ")
             ),
         }
@@ -137,7 +144,7 @@ fn first_row(lines: &[&[u8]], given: Option<Separator>, names: &[Vec<u8>]) -> Re
 }
 
 /// A tab if the first line has one. Of semicolon and comma, that which cuts most lines alike.
-fn likeliest_separator(lines: &[&[u8]], splitter: &mut Splitter) -> u8 {
+fn likeliest_separator(lines: &[Field<'_>], splitter: &mut Splitter) -> u8 {
     let tabs_are_quoted = [SEMICOLON, COMMA].iter().any(|&separator| {
         lines[0].contains(&separator) && splitter.quotes_every_tab(lines[0], separator)
     });
@@ -145,9 +152,10 @@ fn likeliest_separator(lines: &[&[u8]], splitter: &mut Splitter) -> u8 {
         return TAB;
     }
     let mut agreement = |separator: u8| {
-        let mut width = |line: &[u8]| splitter.split(line, separator).map_or(0, |row| row.len());
+        let mut width =
+            |line: Field<'_>| splitter.split(line, separator).map_or(0, |row| row.len());
         let first = width(lines[0]);
-        let alike = lines.iter().take(HEAD_LINES as usize).filter(|line| width(line) == first);
+        let alike = lines.iter().take(HEAD_LINES as usize).filter(|line| width(**line) == first);
         (first > 1).then(|| (alike.count(), separator))
     };
     // A semicolon is the greater byte, so it wins a tie, as it must where commas are decimal marks.

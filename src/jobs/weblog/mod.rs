@@ -15,6 +15,7 @@ use crate::record::header::Header;
 use crate::record::key::Texts;
 use crate::record::number::whole;
 use crate::record::row::{Row, filled};
+use crate::shapes::bars::Bars;
 use crate::shapes::best::{Best, GroupLen};
 use crate::shapes::fold::{Fold, Partial, Sums};
 use crate::shapes::order;
@@ -32,7 +33,12 @@ pub static LOG_CLEAN: Job = Job {
     passes: "a key of the time and the row",
     options: &[TYPES, FROM, GEO, LANG, COLUMNS, DATE_FORMAT, SKIP_BAD, BOUNDARIES],
     ..Job::usual(|options| {
-        let visits = Visits::new(options, CityNeed::Wanted, clean)?;
+        let visits = Visits::new(
+            options,
+            CityNeed::Wanted,
+            #[inline(always)]
+            |visit, out| clean(visit, out),
+        )?;
         let plan = Plan { remark: visits::remark, ..Plan::new(options, visits, order::Order) };
         Ok(plan.columns(&["ip", "city", "time", "#day", "#traffic", "type", "id"]))
     })
@@ -51,7 +57,16 @@ pub static LOG_COUNT: Job = Job {
             totals.write(cells.add(Texts(key)));
             Ok(())
         });
-        let plan = Plan::new(options, Visits::new(options, need, count)?, fold);
+        let plan = Plan::new(
+            options,
+            Visits::new(
+                options,
+                need,
+                #[inline(always)]
+                |visit, out| count(visit, out),
+            )?,
+            fold,
+        );
         Ok(described(Plan { remark: visits::remark, ..plan }, "visits"))
     })
 };
@@ -84,7 +99,7 @@ fn clean(visit: &Visit<'_>, out: &mut Emit<'_, ()>) {
     let rank = parts.iter().fold(time.year() as u64, |rank, &part| rank << 6 | part as u64);
     let mut key = out.key();
     let mut row = key.number(rank, false).row();
-    row.add(ip).add(city).add(time).add(time.day()).add(traffic).add(kind).add(id);
+    row.add(ip).add(city).add(time).add(time.day() as u64).add(traffic).add(kind).add(id);
     out.end(());
 }
 
@@ -110,8 +125,9 @@ fn plan_top(options: &Options) -> Result<Plan> {
         Ok((Layout::new(order, [TYPE, ID, VISITS, TRAFFIC]).map_err(columns_error)?, city))
     };
     let layouts = orders.into_iter().map(layout).collect::<Result<_>>()?;
-    let pages = Logs::new(Pages { layouts, by_traffic: rank == "traffic" });
-    Ok(described(Plan::new(options, pages, Best { count: options.top(&MOST)? }), rank))
+    let count = options.top(&MOST)?;
+    let pages = Logs::new(Pages { layouts, by_traffic: rank == "traffic", bars: Bars::new(count) });
+    Ok(described(Plan::new(options, pages, Best { count }), rank))
 }
 
 #[derive(Clone)]
@@ -119,6 +135,7 @@ struct Pages {
     /// Each with the place of its city.
     layouts: Vec<(Layout<4>, Option<usize>)>,
     by_traffic: bool,
+    bars: Bars,
 }
 
 impl Pages {
@@ -144,13 +161,20 @@ impl Format for Pages {
             wrong_width(row.len(), &self.layouts.iter().map(|it| &it.0.order).collect::<Vec<_>>())
         })?;
         let [kind, id, visits, traffic] = layout.pick(row)?;
-        let city = city.map(|place| filled("city", row.field(place))).transpose()?;
+        let city = match *city {
+            Some(place) => Some(filled("city", row.field(place))?),
+            None => None,
+        };
         let (kind, id) = (filled("type", kind)?, filled("id", id)?);
         let (visits, traffic) = (whole("visits", visits)?, whole("traffic", traffic)?);
+        let amount = if self.by_traffic { traffic } else { visits };
+        if self.bars.is_beaten(0, city.unwrap_or_default(), !amount) {
+            return Ok(());
+        }
         out.candidate(
             |group| _ = city.map(|city| _ = group.text(city)),
             |rank| {
-                rank.number(if self.by_traffic { traffic } else { visits }, true);
+                rank.number(amount, true);
                 let mut row = rank.text(kind).text(id).row();
                 city.map(|city| row.add(city));
                 row.add(kind).add(id).add(visits).add(traffic);

@@ -11,7 +11,7 @@ use crate::jobs::options::{Opt, Options, Role, columns_error};
 use crate::record::bad::{BadRecord, Kind};
 use crate::record::columns::{Column, Layout, Order, comparable, wrong_width};
 use crate::record::date::Dates;
-use crate::record::field::Field;
+use crate::record::field::{Field, Known};
 use crate::record::header::Header;
 use crate::record::number::whole;
 use crate::record::row::{Row, SPACES, filled};
@@ -67,7 +67,7 @@ pub enum CityNeed {
 pub struct Visits<V, E> {
     /// Those in which a line of fields may be.
     layouts: Vec<Shape>,
-    types: Vec<Vec<u8>>,
+    types: Vec<Known>,
     from: Option<PathFrom>,
     dates: Dates,
     need: CityNeed,
@@ -95,8 +95,8 @@ impl<V, E: Fn(&Visit<'_>, &mut Emit<'_, V>)> Visits<V, E> {
             ))
         };
         let types = options.bytes(&TYPES).unwrap_or_default().split(|&byte| byte == b',');
-        let types: Vec<_> = types.map(|name| name.trim_ascii().to_vec()).collect();
-        if types.iter().any(Vec::is_empty) {
+        let types: Vec<_> = types.map(|name| Known::new(name.trim_ascii())).collect();
+        if types.iter().any(|name| name.bytes().is_empty()) {
             return Err(TYPES.refuse("give names with commas between, such as video,article"));
         }
         let lang = options.text(&LANG)?.unwrap_or_default();
@@ -130,8 +130,14 @@ impl<V: 'static, E: Fn(&Visit<'_>, &mut Emit<'_, V>) + Send + Sync + 'static> So
 {
     fn parser(&self) -> Box<dyn Parse<V> + '_> {
         let finder = self.cities.as_ref().map(Cities::finder);
-        let reader =
-            Reader { visits: self, finder, counts: [0; 2], note: None, is_placeless: false };
+        let reader = Reader {
+            visits: self,
+            finder,
+            city: Vec::new(),
+            counts: [0; 2],
+            note: None,
+            is_placeless: false,
+        };
         Box::new(Logs::new(reader))
     }
 }
@@ -139,6 +145,7 @@ impl<V: 'static, E: Fn(&Visit<'_>, &mut Emit<'_, V>) + Send + Sync + 'static> So
 struct Reader<'a, V, E> {
     visits: &'a Visits<V, E>,
     finder: Option<Finder<'a>>,
+    city: Vec<u8>,
     /// Visits, and other lines.
     counts: [u64; 2],
     note: Option<String>,
@@ -214,20 +221,21 @@ impl<V, E: Fn(&Visit<'_>, &mut Emit<'_, V>)> Reader<'_, V, E> {
     ) -> Result<(), BadRecord> {
         let time = self.visits.dates.read("time", &time)?.clock();
         let traffic = if *traffic == *b"-" { 0 } else { whole("traffic", traffic)? };
-        let Some((kind, id)) = page.filter(|(kind, _)| self.counts_type(*kind)) else {
+        let (kind, id) = page.unwrap_or_default();
+        if !self.counts_type(kind) {
             self.counts[1] += 1;
             return Ok(());
-        };
+        }
         let city = match (city, self.visits.need, &mut self.finder) {
             (_, CityNeed::None, _) => Field::default(),
             (Some(city), ..) => city,
             (None, _, Some(finder)) => {
                 let damaged = |error| BadRecord::new(format!("{error:#}")).of_kind(Kind::Fatal);
-                finder.city(&ip).map_err(damaged)?.unwrap_or(UNKNOWN).into()
+                copied(finder.city(&ip).map_err(damaged)?.unwrap_or(UNKNOWN), &mut self.city)
             }
             (None, CityNeed::Wanted, None) => {
                 self.is_placeless = true;
-                UNKNOWN.into()
+                copied(UNKNOWN, &mut self.city)
             }
             (None, CityNeed::Required, None) => {
                 let bad = BadRecord::new("--by city needs --geo, since this line has no city");
@@ -241,8 +249,11 @@ impl<V, E: Fn(&Visit<'_>, &mut Emit<'_, V>)> Reader<'_, V, E> {
 
     #[inline(always)]
     fn counts_type(&mut self, kind: Field<'_>) -> bool {
-        let counts = self.visits.types.iter().any(|wanted| **wanted == *kind);
-        if !counts && kind.has_byte_below(b'a') && self.note.is_none() {
+        let mut counts = false;
+        for wanted in &self.visits.types {
+            counts |= wanted.is(kind);
+        }
+        if kind.has_byte_within(0, b'Z') && !counts && self.note.is_none() {
             self.note_near_miss(&kind);
         }
         counts
@@ -251,10 +262,16 @@ impl<V, E: Fn(&Visit<'_>, &mut Emit<'_, V>)> Reader<'_, V, E> {
     #[cold]
     fn note_near_miss(&mut self, kind: &[u8]) {
         let name = comparable(kind);
-        if self.visits.types.iter().any(|wanted| **wanted == *name.as_bytes()) {
+        if self.visits.types.iter().any(|wanted| wanted.bytes() == name.as_bytes()) {
             let kind = Shown(kind);
             self.note =
                 Some(format!("the type `{kind}` is not `{name}`; add it to --types if it counts"));
         }
     }
+}
+
+fn copied<'a>(text: &[u8], buffer: &'a mut Vec<u8>) -> Field<'a> {
+    buffer.clear();
+    buffer.extend_from_slice(text);
+    Field::of_buffer(buffer)
 }
