@@ -1,4 +1,14 @@
 //! MapReduce jobs that speak Hadoop Streaming's protocol, and an engine that runs them.
+//!
+//! To write a job of your own:
+//!
+//! 1. Implement [`Sum`], if it adds up numbers by key, or else [`MapReduce`].
+//! 2. Make a [`Job`] of it, and test that with [`Job::trial`].
+//! 3. Give it three executables, whose whole `main` is a call to [`mapper`], [`reducer`] and
+//!    [`main`]. The first two work in a pipe and under Hadoop Streaming; the third runs the job on
+//!    all cores, or submits it to a cluster.
+
+#![warn(missing_docs)]
 
 mod check;
 mod cli;
@@ -9,6 +19,7 @@ mod generate;
 mod geo;
 mod hadoop;
 mod jobs;
+mod library;
 mod record;
 mod report;
 mod shapes;
@@ -21,6 +32,9 @@ use std::process::ExitCode;
 
 use cli::half::Half;
 pub use jobs::Job;
+pub use library::{Amounts, Error, Line, MapReduce, Output, Pairs, Sum, Trial, Values, number};
+pub use record::bad::BadRecord;
+pub use record::cells::Cell;
 
 /// For this package's own executables.
 #[doc(hidden)]

@@ -6,6 +6,7 @@ mod exec;
 mod generate;
 mod jobs;
 mod kit;
+mod library;
 mod report;
 mod streaming;
 mod submit;

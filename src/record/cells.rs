@@ -5,8 +5,9 @@ use jiff::civil::{Date, DateTime};
 use super::decimal::Decimal;
 use super::field::{Field, append_some};
 
-/// Something that can be written as a cell of a row.
+/// Something that can be written as a key, a value or a cell of a row: bytes, text or a number.
 pub trait Cell {
+    /// Appends its text to `out`, and leaves what is there alone.
     fn write(self, out: &mut Vec<u8>);
 }
 
@@ -88,7 +89,7 @@ macro_rules! integer_cells {
         }
     )*};
 }
-integer_cells!(i64, u128, i128);
+integer_cells!(i32, u32, i64, usize, u128, i128);
 
 /// Most numbers are short, and their lengths vary too much for `itoa`'s branches to be predicted.
 impl Cell for u64 {

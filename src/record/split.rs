@@ -36,14 +36,31 @@ impl Splitter {
         Ok(self.row(TAB))
     }
 
+    /// The separators to try on `line`, a tab or else some of `others`, and how many they are.
+    pub fn separators(&mut self, line: Field<'_>, others: &[u8]) -> ([u8; 4], usize) {
+        let has_tab = occurs(TAB, line);
+        let (mut found, mut count) = ([if has_tab { TAB } else { SPACES }; 4], 0);
+        if !has_tab || occurs(b'"', line) {
+            for &separator in others {
+                if occurs(separator, line) && (!has_tab || self.quotes_every_tab(line, separator)) {
+                    found[count] = separator;
+                    count += 1;
+                }
+            }
+        }
+        (found, count.max(1))
+    }
+
     /// Whether every tab of `line` is within quotes when it is cut at `separator`.
     pub fn quotes_every_tab(&mut self, line: Field<'_>, separator: u8) -> bool {
         self.cut(line, separator, true).is_ok_and(|seen| !seen.bare_tab)
     }
 
-    fn row(&mut self, separator: u8) -> Row<'_> {
+    /// The row of the last split, which was at `separator`.
+    pub fn row(&mut self, separator: u8) -> Row<'_> {
         let bounds = (&self.bounds[..], &self.bounds[1..]);
-        Row::new(Field::of_buffer(&mut self.text), bounds, separator, Clutter::Spaces)
+        let len = self.bounds.last().map_or(0, |&end| end as usize);
+        Row::new(Field::start_of(&mut self.text, len), bounds, separator, Clutter::Spaces)
     }
 
     fn cut(&mut self, line: Field<'_>, separator: u8, quotes: bool) -> Result<Seen, BadRecord> {
@@ -106,7 +123,7 @@ impl Splitter {
 }
 
 #[inline]
-pub fn occurs(separator: u8, text: Field<'_>) -> bool {
+fn occurs(separator: u8, text: Field<'_>) -> bool {
     text.len() > if separator == COLONS { until_colons(text) } else { text.until_byte(separator) }
 }
 

@@ -12,7 +12,7 @@ use crate::record::header::{Header, TITLE_LINES};
 use crate::record::index::{Dialect, Index, Visitor, lines_from};
 use crate::record::json;
 use crate::record::row::{COLONS, COMMA, Row, SEMICOLON, SPACES, TAB};
-use crate::record::split::{self, Splitter};
+use crate::record::split::Splitter;
 
 /// What is particular to a log. A method that fails must have emitted and counted nothing, since
 /// the line may be offered again, cut another way.
@@ -97,7 +97,7 @@ impl<F: Format> Lines<F> {
         if let Some(result) = self.format.line(line, out) {
             return result.map_or_else(|bad| Line::Other(bad, None), |()| Line::Record);
         }
-        let (separators, count) = self.separators(line);
+        let (separators, count) = self.splitter.separators(line, F::SEPARATORS);
         let separators = &separators[..count];
         if separators == [TAB]
             && !F::VERBATIM_WIDTHS.is_empty()
@@ -137,23 +137,6 @@ impl<F: Format> Lines<F> {
             bad = bad.hint(hint);
         }
         Line::Other(bad, self.header(line, separators))
-    }
-
-    /// The separators to try on `line`, and how many they are.
-    fn separators(&mut self, line: Field<'_>) -> ([u8; 4], usize) {
-        let has_tab = split::occurs(TAB, line);
-        let (mut found, mut count) = ([if has_tab { TAB } else { SPACES }; 4], 0);
-        if !has_tab || split::occurs(b'"', line) {
-            for &separator in F::SEPARATORS {
-                if split::occurs(separator, line)
-                    && (!has_tab || self.splitter.quotes_every_tab(line, separator))
-                {
-                    found[count] = separator;
-                    count += 1;
-                }
-            }
-        }
-        (found, count.max(1))
     }
 
     /// The reading of `line` that names most columns, unless its finest cut shows a value.

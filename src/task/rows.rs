@@ -17,6 +17,11 @@ impl<'a> Rows<'a> {
         Self { buffer: Vec::with_capacity(WRITE_BYTES + 1024), out }
     }
 
+    /// Another on the same output, which must be flushed before this one is written to.
+    pub fn lend(&mut self) -> Rows<'_> {
+        Rows { buffer: std::mem::take(&mut self.buffer), out: self.out }
+    }
+
     /// Starts a row with its first cell.
     #[inline(always)]
     pub fn start(&mut self, first: impl Cell) -> Cells<'_> {

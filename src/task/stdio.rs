@@ -8,8 +8,9 @@ use std::{env, thread};
 use anyhow::{Context, Result, bail};
 
 use super::wire::{self, Protocol};
-use super::{Collect, Sorted, Tally};
-use crate::record::lines::{BlockReader, first_line};
+use super::{Collect, Mapper, Sorted, Tally};
+use crate::record::lines::{BlockReader, count_lines, first_line};
+use crate::record::place::{Block, Place};
 use crate::record::show::Shown;
 
 /// What a task may hold by default, which keeps its whole process under 256 MiB.
@@ -122,6 +123,27 @@ impl<W: Write> Collect for LineWriter<W> {
 
     fn writes_lines(&self) -> bool {
         true
+    }
+}
+
+/// Gives `mapper` all of `source`, which starts at `place`.
+pub fn map_stream(
+    source: impl Read,
+    mut place: Place,
+    mapper: &mut dyn Mapper,
+    out: &mut LineWriter<impl Write>,
+    tally: &mut Tally,
+) -> Result<()> {
+    let (mut reader, mut buffer) = (BlockReader::new(source), Vec::new());
+    loop {
+        let text =
+            reader.read_padded(&mut buffer).with_context(|| format!("cannot read {place}"))?;
+        if text.is_empty() {
+            return Ok(());
+        }
+        mapper.map(Block { text, place: &place }, out, tally)?;
+        out.check()?;
+        place.lines += count_lines(&text);
     }
 }
 

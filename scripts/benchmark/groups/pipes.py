@@ -24,8 +24,10 @@ def groups(data: Data) -> Iterator[Group]:
     yield Group("pipes", title, workloads, against_fastest, geometric_mean, prepare=need_mawk)
 
     [text] = job_cases(data.times(0.025))["wordcount"].inputs
-    programs = {OURS: "word_count", "efflux": quoted(EFFLUX)}
-    contenders = [pipe(name, text, f"{run} map", f"{run} reduce") for name, run in programs.items()]
+    contenders = [
+        pipe(OURS, text, "HALF=map word_count", "HALF=reduce word_count"),
+        pipe("efflux", text, f"{quoted(EFFLUX)} map", f"{quoted(EFFLUX)} reduce"),
+    ]
     workload = Workload("library-wordcount", [text], contenders, target=3)
     title = "A word count on the library against one on efflux, in a pipe"
     yield Group("library", title, [workload], against_fastest, prepare=build_efflux)

@@ -2,18 +2,17 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use bstr::ByteSlice;
 
 use super::{Call, decoded, pipe, program, raw_stdout};
 use crate::cli::job_args::LocalHeads;
 use crate::engine::{self, Naming};
 use crate::jobs::Heads;
-use crate::record::lines::{BlockReader, count_lines};
-use crate::record::place::{Anchor, Block, Place};
+use crate::record::place::{Anchor, Place};
 use crate::record::show::Shown;
 use crate::step::Input;
-use crate::task::stdio::{LineWriter, TASK_MEMORY, Task};
+use crate::task::stdio::{LineWriter, TASK_MEMORY, Task, map_stream};
 use crate::task::wire::Protocol;
 use crate::task::{Setup, Tally, Usage};
 
@@ -42,20 +41,10 @@ pub fn run(mut call: Call<'_>) -> Result<()> {
     if call.task.is_none() && call.job.protocol != Protocol::Plain {
         out.preface = pipe::options_line(call.job, &call.options);
     }
-    let (mut tally, mut buffer) = (Tally::default(), Vec::new());
+    let mut tally = Tally::default();
     for file in engine::list(&input, Naming::Shell)? {
-        let mut place = split.clone().unwrap_or_else(|| Place::top(file.input, file.name()));
-        let mut reader = BlockReader::new(file.open()?);
-        loop {
-            let text =
-                reader.read_padded(&mut buffer).with_context(|| format!("cannot read {place}"))?;
-            if text.is_empty() {
-                break;
-            }
-            mapper.map(Block { text, place: &place }, &mut out, &mut tally)?;
-            out.check()?;
-            place.lines += count_lines(&text);
-        }
+        let place = split.clone().unwrap_or_else(|| Place::top(file.input, file.name()));
+        map_stream(file.open()?, place, &mut *mapper, &mut out, &mut tally)?;
     }
     mapper.finish(&mut out)?;
     out.finish()?;

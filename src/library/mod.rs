@@ -1,0 +1,34 @@
+//! The public interface for a job of one's own.
+
+mod line;
+mod map_reduce;
+mod sum;
+mod trial;
+
+pub use line::{Line, number};
+pub use map_reduce::{MapReduce, Output, Pairs, Values};
+pub use sum::{Amounts, Sum};
+pub use trial::Trial;
+
+use crate::jobs::Job;
+
+/// Why a reducer or a [`Job::trial`] failed.
+pub type Error = Box<dyn std::error::Error + Send + Sync>;
+
+impl Job {
+    /// The job that `J` describes.
+    pub const fn map_reduce<J: MapReduce>() -> Self {
+        let passes = "each key with one of its values";
+        Self { passes, ..Self::custom(J::NAME, J::ABOUT, Self::usual(map_reduce::plan::<J>)) }
+    }
+
+    /// The job that `J` describes, with `N` sums for each key.
+    pub const fn sum<J: Sum<N>, const N: usize>() -> Self {
+        let passes = "each key with its partial sums";
+        Self { passes, ..Self::custom(J::NAME, J::ABOUT, Self::usual(sum::plan::<J, N>)) }
+    }
+
+    const fn custom(name: &'static str, about: &'static str, usual: Self) -> Self {
+        Self { name, about, reads: "lines of text", writes: "rows; by key", ..usual }
+    }
+}
