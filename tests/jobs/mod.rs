@@ -1,6 +1,7 @@
 //! The built-in jobs, under `mr-sim run`, in pipes and as tasks.
 
 mod cases;
+mod properties;
 mod ways;
 
 use std::fs;

@@ -10,6 +10,9 @@ pub const SHUFFLE: &str = r#"awk 'BEGIN { srand(1) } { print rand() "\t" $0 }' |
 /// Jobs whose parts, joined, are in the order of a single part.
 const ORDERED: [&str; 4] = ["flow_sort", "ad_pv_sort", "log_clean", "order"];
 
+/// Hadoop would end a row that has no tab with one.
+const NO_ADDED_TAB: &str = "-D stream.reduce.output=keyonlytext";
+
 #[derive(Clone, Debug, Default)]
 pub struct Chain {
     pub jobs: String,
@@ -61,7 +64,7 @@ impl Chain {
             let files: String = shipped.iter().map(|file| format!(" -file {file}")).collect();
             let options = format!("{options} {}", self.task_options);
             script += &format!(
-                "mr-sim streaming {properties} -input {} -output out -numReduceTasks {reducers} \
+                "mr-sim streaming {properties} {NO_ADDED_TAB} -input {} -output out -numReduceTasks {reducers} \
                  -mapper '{job}_map {options} {boundaries}' -reducer '{job}_reduce {options}'{files};",
                 inputs.join(",")
             );
@@ -79,7 +82,9 @@ impl Chain {
     pub fn assert_shares(&self, parts: &[Vec<u8>], whole: &[u8]) {
         let shown = |text: &[u8]| String::from_utf8_lossy(text).into_owned();
         if parts.len() == 1 || ORDERED.contains(&self.jobs.rsplit(',').next().unwrap()) {
-            return assert_eq!(shown(&parts.concat()), shown(whole), "{self:?}");
+            let (written, expected) = (shown(&parts.concat()), shown(whole));
+            let difference = written.split('\n').zip(expected.split('\n')).find(|(a, b)| a != b);
+            return assert!(parts.concat() == whole, "{self:?}: written, expected: {difference:?}");
         }
         let mut parts: Vec<_> = parts.iter().map(|part| &part[..]).collect();
         for row in whole.split_inclusive(|&byte| byte == b'\n') {
