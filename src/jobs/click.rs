@@ -140,7 +140,7 @@ impl OwnersAndClicks {
                 Self::COLUMNS.iter().any(|column| column.answers_to(&heading))
             }
         };
-        if could_be_heading(device) && could_be_heading(user) || self.is_miscut_click(row) {
+        if could_be_heading(device) && could_be_heading(user) || self.is_miscut(row) {
             return Err(wrong_width(row.len(), &[&self.clicks.order]));
         } else if *user == *NO_USER {
             return Err(BadRecord::new("the user is `null`, which marks clicks with no owner"));
@@ -150,18 +150,22 @@ impl OwnersAndClicks {
         Ok(())
     }
 
-    fn is_miscut_click(&self, row: Row<'_>) -> bool {
+    /// Whether the line is a click, or has been cut within quotes.
+    fn is_miscut(&self, row: Row<'_>) -> bool {
         let line = row.span(0, row.len() - 1);
         let cuts_in_three =
             |other: u8| other != row.separator && memchr::memchr_iter(other, &line).count() >= 2;
         let last = row.field(row.len() - 1);
         let ends_in_time = || {
-            let words = memchr::memrchr_iter(b' ', &last).take(4);
-            let mut endings = words.map(|space| last.part(space + 1, last.len()));
+            let end = last.len() - usize::from(last.ends_with(b"\""));
+            let starts = memchr::memrchr2_iter(b' ', b'"', &last[..end]).take(5);
+            let mut endings = starts.map(|before| last.part(before + 1, end));
             endings.any(|time| time.len() >= 8 && Moment::read("", time, &self.dates).is_ok())
         };
+        let opens_quote = |field: Field<'_>| memchr::memchr_iter(b'"', &field).count() % 2 == 1;
         row.separator != TAB
-            && (cuts_in_three(COMMA)
+            && (opens_quote(last) && opens_quote(row.field(0))
+                || cuts_in_three(COMMA)
                 || cuts_in_three(SEMICOLON)
                 || row.separator != SPACES && line.contains(&b' ') && ends_in_time())
     }

@@ -1,12 +1,19 @@
 //! The built-in jobs, under `mr-sim run`, in pipes and as tasks.
 
+mod bad_records;
 mod cases;
+mod halves;
+mod input;
+mod limits;
+mod options;
+mod output;
 mod properties;
+mod tables;
 mod ways;
 
 use std::fs;
 
-use crate::kit::{Scratch, repo};
+use crate::kit::{Ran, Scratch, repo};
 
 /// A folder with the jobs' fixtures in it.
 fn with_fixtures() -> Scratch {
@@ -17,4 +24,18 @@ fn with_fixtures() -> Scratch {
         }
     }
     scratch
+}
+
+/// Runs a job, given with its options, on a file named `in`.
+fn run(job: &str, input: impl AsRef<[u8]>) -> Ran {
+    Scratch::new().write("in", input).sh(&format!("mr-sim run {job} -i in"))
+}
+
+impl Ran {
+    /// Asserts status 1, no rows, and a message with each of `phrases`.
+    #[track_caller]
+    fn fails(self, phrases: &[&str]) -> Self {
+        assert!(self.stdout.is_empty(), "{self}");
+        self.exits(1).says(phrases)
+    }
 }

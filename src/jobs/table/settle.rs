@@ -152,12 +152,15 @@ fn likeliest_separator(lines: &[Field<'_>], splitter: &mut Splitter) -> u8 {
         return TAB;
     }
     let mut agreement = |separator: u8| {
+        // A first row that cannot be cut must be reported, not taken for one cell.
         let mut width =
-            |line: Field<'_>| splitter.split(line, separator).map_or(0, |row| row.len());
+            |line: Field<'_>| splitter.split(line, separator).map_or(usize::MAX, |row| row.len());
+        let mut unquoted = lines[0].split(|&byte| byte == b'"').step_by(2);
+        let is_bare = unquoted.any(|text| text.contains(&separator));
         let first = width(lines[0]);
         let alike = lines.iter().take(HEAD_LINES as usize).filter(|line| width(**line) == first);
-        (first > 1).then(|| (alike.count(), separator))
+        (first > 1).then(|| (is_bare, alike.count(), separator))
     };
     // A semicolon is the greater byte, so it wins a tie, as it must where commas are decimal marks.
-    agreement(SEMICOLON).max(agreement(COMMA)).map_or(TAB, |(_, separator)| separator)
+    agreement(SEMICOLON).max(agreement(COMMA)).map_or(TAB, |(.., separator)| separator)
 }

@@ -177,6 +177,12 @@ impl<V, E: Fn(&Visit<'_>, &mut Emit<'_, V>) + Sync> Format for Reader<'_, V, E> 
             })?,
         };
         let [ip, time, traffic, kind, id] = shape.0.pick(row)?;
+        // A cleaned line's quotes are text, but these show that a spreadsheet has saved it.
+        if let [b'"', name @ .., b'"'] = &*kind
+            && self.visits.types.iter().any(|wanted| wanted.bytes() == name)
+        {
+            return Err(BadRecord::cell("type", "is in quotes", &kind));
+        }
         let city = match &shape.1 {
             Some(layout) if self.visits.need != CityNeed::None => {
                 Some(filled("city", layout.pick(row)?[0])?)

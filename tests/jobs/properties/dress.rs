@@ -68,7 +68,9 @@ impl Trial {
                     separator
                 };
                 let padding = if !is_tidy && self.one_in(10) { separator } else { "" };
-                lines.push(self.line(record, separator, is_tidy) + padding);
+                // Between tabs, quotes are text in a job's own rows.
+                let is_own = separator == "\t" && header.contains(&"city".into());
+                lines.push(self.line(record, separator, is_tidy || is_own) + padding);
                 if self.one_in(60) {
                     let choices = [usual.repeat(3), self.line(&header, usual, is_tidy)];
                     lines.push(self.pick(&choices));
