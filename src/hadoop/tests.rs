@@ -17,7 +17,7 @@ fn understand(words: &[OsString]) -> Option<Job> {
         Job::new(arguments, &local)
     });
     let said = match &job {
-        Ok(job) => job.remarks.into_iter().map(|it| it.problem + &it.fix).collect(),
+        Ok(job) => job.remarks.iter().map(|it| it.problem.clone() + &it.fix).collect(),
         Err(error) => format!("{error:#}").replace("\n  fix: ", ""),
     };
     assert!(!said.contains(char::is_control), "{said:?}");

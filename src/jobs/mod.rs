@@ -10,6 +10,8 @@ mod movie_top;
 pub mod options;
 mod plan;
 pub mod table;
+#[cfg(test)]
+mod tests;
 mod weblog;
 mod wordcount;
 

@@ -22,4 +22,6 @@ pub mod row;
 pub mod show;
 pub mod simd;
 pub mod split;
+#[cfg(test)]
+mod tests;
 pub mod words;
