@@ -148,16 +148,18 @@ impl<V, E: Fn(Field<'_>, Traffic, &mut Emit<'_, V>) + Send> Format for Log<V, E>
     const COLUMNS: &[&Column] = &[PHONE, UP, DOWN, TOTAL, STATUS];
 
     fn order_under(&self, header: &Header) -> Order {
+        // An unknown heading must not be guessed to be a column that could be left out.
+        let if_named = |column| header.names(column).then_some(column);
         match (&self.given, header.width()) {
             (Some((layout, ..)), _) => layout.order.clone(),
             (None, width @ 6..=11) if self.any_layout => {
                 let mut order = vec![None, Some(PHONE)];
                 order.resize(width - 3, None);
-                [order, vec![Some(UP), Some(DOWN), Some(STATUS)]].concat()
+                [order, vec![Some(UP), Some(DOWN), if_named(STATUS)]].concat()
             }
             (None, width) => {
                 let width = if width == 4 || !self.any_layout { 4 } else { 3 };
-                Self::COLUMNS[..width].iter().copied().map(Some).collect()
+                [Some(PHONE), Some(UP), Some(DOWN), if_named(TOTAL)][..width].to_vec()
             }
         }
     }

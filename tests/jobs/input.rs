@@ -77,6 +77,7 @@ fn a_title_has_at_most_five_lines_and_a_header_below_it() {
 fn a_header_in_another_order_stops_the_job_and_gives_the_cure() {
     for (job, lines, columns, rows) in [
         ("flow", "phone,down,up\n1,2,3\n", "phone,down,up", "1\t3\t2\t5\n"),
+        ("flow", "note,phone,down,up\nx,1,2,3\n", "-,phone,down,up", "1\t3\t2\t5\n"),
         ("flow", "n,手机号,note,上行,下行\n9,1,x,2,3\n", "-,phone,-,up,down", "1\t2\t3\t5\n"),
         ("ad_pv", "date,type,user,area\n20171228,1,u,a\n", "date,type,user,area", "20171228\t1\n"),
         ("age_score", "name,score,sex,age\nx,9,f,8\n", "name,score,gender,age", "x\t8\tf\t9\n"),

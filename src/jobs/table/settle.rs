@@ -138,7 +138,7 @@ fn first_row(
     let has_names =
         |(_, cells): &(u8, Names)| names.iter().all(|it| place_among(cells, it).is_ok());
     match rows.next().expect("there is a first line") {
-        Ok(first) if has_names(&first) => Ok(first),
+        first if names.is_empty() || first.as_ref().is_ok_and(has_names) => first,
         first => rows.flatten().find(has_names).map_or(first, Ok),
     }
 }
