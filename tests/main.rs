@@ -1,6 +1,7 @@
 //! The integration tests, in one binary so that they link once.
 
 mod check;
+mod docs;
 mod engine;
 mod exec;
 mod generate;

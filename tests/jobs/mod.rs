@@ -2,6 +2,7 @@
 
 mod bad_records;
 mod cases;
+mod daily_ctr;
 mod halves;
 mod input;
 mod limits;
