@@ -96,10 +96,7 @@ impl Arena {
             }
             run.start_partition((first >> 64) as u32);
             for (index, &tag) in tags.iter().enumerate() {
-                if let Some(&ahead) = tags.get(index + LOOKAHEAD) {
-                    prefetch(records, offset(ahead));
-                    prefetch(records, offset(ahead) + 63);
-                }
+                fetch(records, tags, index + LOOKAHEAD);
                 run.push_stored(&records[offset(tag)..], tag & REPEATS != 0)?;
             }
         }
@@ -110,6 +107,14 @@ impl Arena {
 #[inline(always)]
 fn offset(tag: Tag) -> usize {
     layout::payload(tag) >> 1
+}
+
+#[inline(always)]
+fn fetch(records: &[u8], tags: &[Tag], index: usize) {
+    if let Some(&tag) = tags.get(index) {
+        prefetch(records, offset(tag));
+        prefetch(records, offset(tag) + 63);
+    }
 }
 
 #[inline(always)]
@@ -128,6 +133,7 @@ fn key_of(records: &[u8], tag: Tag) -> &[u8] {
 /// on. A stack stands in for recursion, since keys may be megabytes long.
 fn sort_by_bytes(records: &[u8], tags: &mut [Tag], spare: &mut [Tag]) {
     let mut levels = vec![(0..tags.len(), sort_ties(records, tags, spare, 0))];
+    let mut fetched = 0;
     while let Some((unseen, depth)) = levels.pop() {
         let mut start = unseen.start;
         while start + 1 < unseen.end {
@@ -136,6 +142,10 @@ fn sort_by_bytes(records: &[u8], tags: &mut [Tag], spare: &mut [Tag]) {
                 tags[start + 1..unseen.end].iter().take_while(|&&tag| layout::tie(tag, first));
             let end = start + 1 + ties.count();
             if end - start > 1 && layout::goes_on(first) {
+                // Ties tend to come one after another, so the next are fetched as well.
+                let ahead = (end + LOOKAHEAD).min(start + 4 * LOOKAHEAD);
+                (fetched.max(start)..ahead).for_each(|index| fetch(records, tags, index));
+                fetched = fetched.max(ahead);
                 let deeper =
                     sort_ties(records, &mut tags[start..end], &mut spare[..end - start], depth);
                 levels.extend([(end..unseen.end, depth), (start..end, deeper)]);
@@ -151,7 +161,8 @@ fn sort_by_bytes(records: &[u8], tags: &mut [Tag], spare: &mut [Tag]) {
 /// up to which the ties that are left agree.
 fn sort_ties(records: &[u8], tags: &mut [Tag], spare: &mut [Tag], depth: usize) -> usize {
     let mut shared = &key_of(records, tags[0])[depth..];
-    for &tag in &tags[1..] {
+    for (index, &tag) in tags.iter().enumerate().skip(1) {
+        fetch(records, tags, index + 2 * LOOKAHEAD);
         shared = &shared[..layout::shared_len(shared, &key_of(records, tag)[depth..])];
         // Too little to be worth reading every key for.
         if shared.len() < 3 {

@@ -65,11 +65,27 @@ impl<'a> Cursor<'a> {
         (self.run, self.base + self.key.start as u64, self.key.len())
     }
 
-    /// The tag of the key without its first `skip` bytes.
+    /// The key's last few bytes, which tell most neighbours apart.
+    pub fn ending(&self) -> u64 {
+        self.key().iter().rev().take(8).fold(0, |ending, &byte| ending << 8 | u64::from(byte))
+    }
+
+    /// The code of one of its keys, whose columns start after `skip` bytes.
     #[inline(always)]
-    pub fn tag(&self, skip: usize, payload: usize) -> Tag {
-        let start = self.key.start + skip;
-        layout::tag(&self.bytes[start..], self.key.end - start, payload)
+    pub fn code(&self, key: &Range<usize>, skip: usize, column: usize, payload: usize) -> Tag {
+        layout::code(&self.bytes, key.start + skip..key.end, column, payload)
+    }
+
+    /// The current key's code, as beaten by the `last`.
+    #[inline(always)]
+    pub fn code_after(&self, last: &Range<usize>, skip: usize, payload: usize) -> Tag {
+        let first = self.code(&self.key, skip, 0, payload);
+        if !layout::undecided(first, self.code(last, skip, 0, 0)) {
+            return first;
+        }
+        let (last, key) = (&self.bytes(last)[skip..], &self.key()[skip..]);
+        let column = layout::deciding_column(layout::shared_len(last, key), last.len(), key.len());
+        self.code(&self.key, skip, column, payload)
     }
 
     #[inline(always)]

@@ -4,6 +4,8 @@
 //! each, or else `LONG`, the repeat mark and the lengths as four bytes each. A record marked as a
 //! repeat has the key of the one before it, and stores none.
 
+use std::ops::Range;
+
 /// Every buffer of records has this many spare bytes at its end, so that tags can be loaded and
 /// short records copied with moves of one fixed size.
 pub const SLACK: usize = 64;
@@ -79,19 +81,20 @@ impl Header {
 /// most keys and values are.
 #[inline(always)]
 pub fn copy_short<'a>(room: &'a mut [u8], from: &[u8]) -> &'a mut [u8] {
+    /// Four moves, which overlap as much as they must. Few classes of length mispredict seldom.
     #[inline(always)]
-    fn both_ends<const N: usize>(to: &mut [u8], from: &[u8]) {
+    fn in_four<const N: usize>(to: &mut [u8], from: &[u8]) {
         let last = from.len() - N;
-        to[..N].copy_from_slice(&from[..N]);
-        to[last..last + N].copy_from_slice(&from[last..]);
+        for at in [0, last.min(N), last.min(2 * N), last] {
+            to[at..at + N].copy_from_slice(&from[at..at + N]);
+        }
     }
     let (to, rest) = room.split_at_mut(from.len());
     match from.len() {
         0 => {}
         len @ 1..4 => (to[0], to[len / 2], to[len - 1]) = (from[0], from[len / 2], from[len - 1]),
-        4..8 => both_ends::<4>(to, from),
-        8..16 => both_ends::<8>(to, from),
-        16..=32 => both_ends::<16>(to, from),
+        4..16 => in_four::<4>(to, from),
+        16..=64 => in_four::<16>(to, from),
         _ => to.copy_from_slice(from),
     }
     rest
@@ -123,6 +126,35 @@ pub fn tag(bytes: &[u8], len: usize, payload: usize) -> Tag {
     front & MASKS[count] | (count << PAYLOAD_BITS | payload) as u128
 }
 
+/// In a merge, a tag gives up its first byte to tell which column of the key it holds.
+pub const COLUMN_BYTES: usize = TAG_BYTES - 1;
+
+/// Stands for all the columns from it on, and its code is a blank tag.
+pub const LAST_COLUMN: usize = u8::MAX as usize;
+
+/// The merge's tag for one column of the key at `key` in `bytes`. A later column gives a lesser code.
+#[inline(always)]
+pub fn code(bytes: &[u8], key: Range<usize>, column: usize, payload: usize) -> Tag {
+    if column >= LAST_COLUMN {
+        return blank_tag(payload);
+    }
+    // A header comes before every key, so there is a byte to give up.
+    let start = key.start + column * COLUMN_BYTES - 1;
+    let held = tag(&bytes[start..], key.end - start, payload) & Tag::MAX >> 8;
+    held | ((LAST_COLUMN - column) as Tag) << (Tag::BITS - 8)
+}
+
+#[inline(always)]
+pub fn column(code: Tag) -> usize {
+    LAST_COLUMN - (code >> (Tag::BITS - 8)) as usize
+}
+
+/// The first column in which two keys differ or one of them ends, if they share so many bytes.
+#[inline(always)]
+pub fn deciding_column(shared: usize, a_len: usize, b_len: usize) -> usize {
+    shared.min(a_len.min(b_len).saturating_sub(1)) / COLUMN_BYTES
+}
+
 /// A tag that ties with all others of its kind, which leaves the order to the keys themselves.
 pub fn blank_tag(payload: usize) -> Tag {
     (GOES_ON << PAYLOAD_BITS | payload) as u128
@@ -143,11 +175,40 @@ pub fn tie(a: Tag, b: Tag) -> bool {
     a ^ b < 1 << PAYLOAD_BITS
 }
 
-/// The lesser and the greater, with no branch to mispredict.
+/// The lesser and the greater, with no branch. Which is which cannot be predicted, and in a loop the
+/// compiler makes a branch of any other way to write this, which doubles the cost of a merge.
+#[cfg(target_arch = "x86_64")]
 #[inline(always)]
 pub fn in_order(a: Tag, b: Tag) -> (Tag, Tag) {
-    let lesser = std::hint::select_unpredictable(a < b, a, b);
-    (lesser, a ^ b ^ lesser)
+    let [mut a_low, mut a_high]: [u64; 2] = bytemuck::cast(a);
+    let [mut b_low, mut b_high]: [u64; 2] = bytemuck::cast(b);
+    // SAFETY: it only compares and moves the registers that it names.
+    unsafe {
+        std::arch::asm!(
+            "mov {spare}, {b_high}",
+            "cmp {b_low}, {a_low}",
+            "sbb {spare}, {a_high}",
+            "mov {spare}, {a_low}",
+            "cmovb {a_low}, {b_low}",
+            "cmovb {b_low}, {spare}",
+            "mov {spare}, {a_high}",
+            "cmovb {a_high}, {b_high}",
+            "cmovb {b_high}, {spare}",
+            a_low = inout(reg) a_low,
+            a_high = inout(reg) a_high,
+            b_low = inout(reg) b_low,
+            b_high = inout(reg) b_high,
+            spare = out(reg) _,
+            options(pure, nomem, nostack),
+        );
+    }
+    (bytemuck::cast([a_low, a_high]), bytemuck::cast([b_low, b_high]))
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+#[inline(always)]
+pub fn in_order(a: Tag, b: Tag) -> (Tag, Tag) {
+    (a.min(b), a.max(b))
 }
 
 /// Whether two tags tie and go on. It is one test, because ties alone may be frequent and erratic.

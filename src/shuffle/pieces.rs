@@ -133,7 +133,13 @@ impl<'a> Pieces<'a> {
             0
         };
         let cursors = stretches.into_iter().map(|(run, range)| Cursor::new(run, range)).collect();
-        Ok(Records::new(cursors, self.keys, skip, self.file, self.read_bytes))
+        Ok(Records::new(
+            cursors,
+            self.keys,
+            self.ordered.then_some(skip),
+            self.file,
+            self.read_bytes,
+        ))
     }
 
     /// The length of a prefix that the first and last keys of all the stretches share.

@@ -35,6 +35,7 @@ fn random_tasks(random: &mut Pcg64, partitions: u32) -> Vec<Vec<Record>> {
         let mut value = serial.to_le_bytes().to_vec();
         match random.random_range(0..4000) {
             0 => key.resize(40_000, b'a'),
+            400..420 => key = [vec![b'x'; 2790], key].concat(),
             1 => value.resize(70_000, 0),
             2..20 => key.resize(random.random_range(252..258), 0),
             20..40 => value.resize(random.random_range(254..258), 0),
@@ -127,6 +128,14 @@ fn any_limits_give_a_stable_sort() {
         assert_eq!(counted, expected.len() as u64);
     }
     assert!(spills > 10);
+}
+
+#[test]
+fn tags_are_put_in_order_by_all_their_bits() {
+    let tags = [0, 1, u128::from(u64::MAX), 1 << 64, 1 << 64 | 1, 1 << 127, u128::MAX];
+    for (a, b) in tags.iter().flat_map(|&a| tags.map(|b| (a, b))) {
+        assert_eq!(layout::in_order(a, b), (a.min(b), a.max(b)));
+    }
 }
 
 #[test]
