@@ -8,9 +8,12 @@ use std::sync::Mutex;
 use anyhow::{Context, Result};
 
 use super::inputs::cannot_read;
+use super::long_lines::{LongLines, Permit};
 use super::{InputFile, Spool, splits};
 use crate::record::field::Field;
-use crate::record::lines::{BLOCK_BYTES, BlockReader, HEAD_LINES, count_lines, first_line};
+use crate::record::lines::{
+    BLOCK_BYTES, BlockReader, HEAD_LINES, count_lines, first_line, release_long_line,
+};
 use crate::record::place::{Anchor, Block, Place};
 use crate::record::show::Shown;
 
@@ -93,44 +96,55 @@ impl Split<'_> {
     /// orders the failures of the threads that share it.
     pub fn read(
         &self,
+        long_lines: &LongLines,
         buffer: &mut Vec<u8>,
         line: &mut u64,
         mut each: impl FnMut(Block) -> Result<bool>,
     ) -> Result<()> {
+        // The permit is for one block, so a thread never waits for a stream while it holds one.
+        let mut pump = |next: &mut Next| loop {
+            let permit = long_lines.permit();
+            let Some((text, place)) = next(buffer, &permit)? else { return Ok(()) };
+            let wants_more = each(Block { text, place: &place })?;
+            release_long_line(buffer);
+            if !wants_more {
+                return Ok(());
+            }
+        };
         match self {
             Self::File(file, range) => {
                 let (source, mut offset) = open_range(file, range.clone())?;
-                let (mut reader, mut place) =
+                let (mut reader, top) =
                     (BlockReader::new(source), Place::top(file.input, file.name()));
-                loop {
-                    place.anchor = Anchor::Offset(offset);
-                    let text =
-                        reader.read_padded(buffer).with_context(|| cannot_read_at(&place))?;
-                    offset += text.len() as u64;
-                    if text.is_empty() || !each(Block { text, place: &place })? {
-                        return Ok(());
-                    }
-                }
+                pump(&mut |buffer, permit| {
+                    let place = Place { anchor: Anchor::Offset(offset), ..top.clone() };
+                    let text = read_block(&mut reader, buffer, permit, &place)?;
+                    offset += text.map_or(0, |text| text.len() as u64);
+                    Ok(text.map(|text| (text, place)))
+                })
             }
-            Self::Stream(file, stream) => loop {
-                let block = stream.lock().unwrap().next(file, buffer, line)?;
-                let Some((text, place)) = block else { return Ok(()) };
-                if !each(Block { text, place: &place })? {
-                    return Ok(());
-                }
-            },
+            Self::Stream(file, stream) => {
+                pump(&mut |buffer, permit| stream.lock().unwrap().next(file, buffer, permit, line))
+            }
             Self::Rows(spool, chunks) => {
                 for chunk in chunks.clone() {
+                    let permit = long_lines.permit();
+                    permit.admit(spool.chunk_len(chunk));
                     let (text, place) = spool.chunk(chunk, buffer)?;
                     if !each(Block { text, place })? {
                         break;
                     }
+                    release_long_line(buffer);
                 }
                 Ok(())
             }
         }
     }
 }
+
+/// Reads a block into the buffer, unless the input has ended.
+type Next<'a> =
+    dyn for<'b> FnMut(&'b mut Vec<u8>, &Permit) -> Result<Option<(Field<'b>, Place)>> + 'a;
 
 /// The lines of a split, and the offset of the first.
 fn open_range(input: &InputFile, range: Option<Range<u64>>) -> Result<(Box<dyn Read + Send>, u64)> {
@@ -140,8 +154,14 @@ fn open_range(input: &InputFile, range: Option<Range<u64>>) -> Result<(Box<dyn R
     Ok((splits::read(file, lines.clone()), lines.start))
 }
 
-fn cannot_read_at(place: &Place) -> String {
-    format!("cannot read {place}")
+fn read_block<'b>(
+    reader: &mut BlockReader<impl Read>,
+    buffer: &'b mut Vec<u8>,
+    permit: &Permit,
+    place: &Place,
+) -> Result<Option<Field<'b>>> {
+    let text = reader.read_padded(buffer, |len| permit.admit(len));
+    Ok(Some(text.with_context(|| format!("cannot read {place}"))?).filter(|text| !text.is_empty()))
 }
 
 impl Stream {
@@ -150,6 +170,7 @@ impl Stream {
         &mut self,
         file: &InputFile,
         buffer: &'b mut Vec<u8>,
+        permit: &Permit,
         line: &mut u64,
     ) -> Result<Option<(Field<'b>, Place)>> {
         let (mut reader, place) = match std::mem::replace(self, Self::Ended) {
@@ -158,10 +179,7 @@ impl Stream {
             Self::Ended => return Ok(None),
         };
         *line = place.lines;
-        let text = reader.read_padded(buffer).with_context(|| cannot_read_at(&place))?;
-        if text.is_empty() {
-            return Ok(None);
-        }
+        let Some(text) = read_block(&mut reader, buffer, permit, &place)? else { return Ok(None) };
         *self =
             Self::Open(reader, Place { lines: place.lines + count_lines(&text), ..place.clone() });
         Ok(Some((text, place)))

@@ -96,19 +96,14 @@ impl Worker<'_> {
         let Self { job, queue, mapper, sorter, tally, buffer } = self;
         let before = tally.records_in;
         job.timed(TaskKind::Map, index, split.describe(), |records| {
-            split.read(buffer, line, |block| {
+            split.read(&job.long_lines, buffer, line, |block| {
                 mapper.map(block, sorter, tally)?;
                 sorter.check()?;
                 job.progress.read(block.text.len() as u64);
                 *records = tally.records_in - before;
                 Ok(queue.wants(index))
             })
-        })?;
-        // A long line's memory is not kept.
-        if buffer.len() > 8 * BLOCK_BYTES {
-            *buffer = Vec::new();
-        }
-        Ok(())
+        })
     }
 }
 

@@ -43,6 +43,10 @@ impl Spool {
         self.chunks.len()
     }
 
+    pub fn chunk_len(&self, index: usize) -> usize {
+        self.chunks[index].len
+    }
+
     pub fn chunk<'a>(
         &'a self,
         index: usize,

@@ -97,7 +97,7 @@ pub trait Heads {
 /// The first lines of a file, unless they are all blank.
 pub fn head_of(file: impl Read, place: &Place) -> Result<Option<Vec<u8>>> {
     let mut buffer = Vec::new();
-    let block = BlockReader::new(file).read_padded(&mut buffer);
+    let block = BlockReader::new(file).read_padded(&mut buffer, |_| {});
     let block = block.with_context(|| format!("cannot read {place}"))?;
     check_block(&block, place)?;
     Ok(lines_from(block, 0).any(|(_, line)| !line.trim_ascii().is_empty()).then(|| block.to_vec()))

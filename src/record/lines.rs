@@ -32,9 +32,13 @@ impl<R: Read> BlockReader<R> {
         Self { source, tail: Vec::new(), lines_wanted: HEAD_LINES }
     }
 
-    /// As `read`, for a parser.
-    pub fn read_padded<'a>(&mut self, buffer: &'a mut Vec<u8>) -> io::Result<Field<'a>> {
-        let len = self.read(buffer)?.len();
+    /// As `read_with`, for a parser.
+    pub fn read_padded<'a>(
+        &mut self,
+        buffer: &'a mut Vec<u8>,
+        growing: impl Fn(usize),
+    ) -> io::Result<Field<'a>> {
+        let len = self.read_with(buffer, growing)?.len();
         Ok(Field::start_of(buffer, len))
     }
 
@@ -107,7 +111,7 @@ impl<R: Read> BlockReader<R> {
 
 /// Frees a buffer that a long line has made large.
 pub fn release_long_line(buffer: &mut Vec<u8>) {
-    if buffer.len() > 4 * BLOCK_BYTES {
+    if buffer.capacity() > 8 * BLOCK_BYTES {
         *buffer = Vec::new();
     }
 }

@@ -2,6 +2,7 @@
 
 use crate::record::field::{Field, PADDING};
 use crate::record::key::Key;
+use crate::record::lines::release_long_line;
 
 /// Records are handed on this many at a time, so that their cache misses can overlap.
 pub const BATCH_RECORDS: usize = 256;
@@ -76,6 +77,7 @@ impl<'a, V> Emit<'a, V> {
         self.batch.bytes.extend_from_slice(&[0; PADDING]);
         (self.take)(&self.batch);
         self.batch.bytes.clear();
+        release_long_line(&mut self.batch.bytes);
         self.batch.records.clear();
     }
 }

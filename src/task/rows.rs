@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 
 use crate::record::cells::{Cell, Cells};
+use crate::record::lines::release_long_line;
 
 const WRITE_BYTES: usize = 64 << 10;
 
@@ -46,6 +47,7 @@ impl<'a> Rows<'a> {
     pub fn flush(&mut self) -> io::Result<()> {
         let written = self.out.write_all(&self.buffer);
         self.buffer.clear();
+        release_long_line(&mut self.buffer);
         written
     }
 }

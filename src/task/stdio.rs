@@ -136,8 +136,9 @@ pub fn map_stream(
 ) -> Result<()> {
     let (mut reader, mut buffer) = (BlockReader::new(source), Vec::new());
     loop {
-        let text =
-            reader.read_padded(&mut buffer).with_context(|| format!("cannot read {place}"))?;
+        let text = reader
+            .read_padded(&mut buffer, |_| {})
+            .with_context(|| format!("cannot read {place}"))?;
         if text.is_empty() {
             return Ok(());
         }
