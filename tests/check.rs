@@ -1,5 +1,6 @@
 //! `mr-sim check`: faulty jobs are caught with their cause, and sound ones pass.
 
+use std::collections::BTreeSet;
 use std::fs;
 
 use serde_json::Value;
@@ -178,4 +179,46 @@ fn a_dynamic_executable_is_a_fault_only_for_nodes_known_to_be_older() {
             |severity| kinds(&report, severity).iter().filter(|it| *it == "native-binary").count();
         assert_eq!((count("fault"), count("note")), (faults, notes), "{report}");
     }
+}
+
+/// Stands in for Hadoop in what `submit --dry-run` prints: checks each job, then runs it for the next.
+const CHECKING_HADOOP: &str = r#"hadoop() {
+    case $1.$2 in
+        jar.*) mr-sim check hadoop "$@" && mr-sim streaming --quiet "${@:3}" ;;
+        fs.-getmerge) cat $3 >"$4" ;;
+    esac
+}"#;
+
+fn check_built_in_jobs(option: &str) {
+    let cases = fs::read_to_string(repo("fixtures/cases.tsv")).unwrap();
+    let mut checked = BTreeSet::new();
+    for case in cases.lines().skip(1) {
+        let [jobs, inputs, options, ..] = case.split('\t').collect::<Vec<_>>()[..] else {
+            panic!("{case}")
+        };
+        if jobs.split(',').filter(|&job| checked.insert(job)).count() == 0 {
+            continue;
+        }
+        let inputs: String = inputs.split_whitespace().map(|name| format!(" -i {name}")).collect();
+        let option = if ["flow_province", "age_score"].contains(&jobs) { "" } else { option };
+        let ran = Scratch::new().sh(&format!(
+            "set -e; cp $FIXTURES/*.* .
+            mr-sim submit {jobs} {inputs} {options} {option} -o out --dry-run >commands
+            {CHECKING_HADOOP}
+            . ./commands"
+        ));
+        assert!(ran.text().matches("No fault found").count() >= jobs.split(',').count(), "{ran}");
+        ran.exits(0);
+    }
+    assert_eq!(checked.len(), mrkit::built_in::ALL.len());
+}
+
+#[test]
+fn built_in_jobs_have_no_fault_as_submitted() {
+    check_built_in_jobs("");
+}
+
+#[test]
+fn built_in_jobs_have_no_fault_on_several_reducers() {
+    check_built_in_jobs("--reducers 3");
 }
