@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use crate::kit::{Ran, Scratch, repo};
 
-/// Shorthands for the cases. Where `python3` is a version manager's script, the system's starts far sooner.
-const PRELUDE: &str = "PATH=/usr/bin:$PATH
+/// Shorthands for the cases.
+const PRELUDE: &str = "
     FIELDS='-partitioner org.apache.hadoop.mapred.lib.KeyFieldBasedPartitioner'
     COMPARED='-D mapreduce.job.output.key.comparator.class=org.apache.hadoop.mapred.lib.KeyFieldBasedComparator'";
 
@@ -144,7 +144,7 @@ fn users_text_cannot_steer_the_terminal() {
         let ran = scratch
             .sh(&format!("mr-sim check -input 'in*' -mapper cat -reducer {reducer}"))
             .exits(1);
-        assert!(ran.text().contains(r"in\x1b[2J.txt:1: k\x1b[31m"), "{ran}");
+        assert!(ran.text().contains(r"in\x1b[2J.txt:2: k\x1b[31m\t\x07"), "{ran}");
         assert!(!(ran.text() + &ran.stderr).contains(['\x1b', '\x07']), "{ran}");
     }
 }

@@ -44,7 +44,8 @@ fn cannot_start(lab: &Lab, words: &[std::ffi::OsString]) -> Option<String> {
 /// A job that works under some freedom relies on it, and that is the cause.
 fn rescue(lab: &Lab, trial: &Trial) -> Result<Option<Finding>> {
     let run = lab.run(trial)?;
-    let Some(failure) = run.failure().filter(|it| it.status().is_some_and(|status| status != 0))
+    let Some(failure) =
+        run.failure().filter(|it| it.status().is_some() && limits::broken_pipe(it).is_none())
     else {
         return Ok(None);
     };
@@ -84,8 +85,8 @@ fn failed_task(lab: &Lab, trial: &Trial) -> Result<Finding> {
             "The {role} neither reads, writes nor reports for {limit:?}, so a cluster kills it."
         );
         Finding::fault(Kind::Timeout, cause, fix(""))
-    } else if failure.status() == Some(0) {
-        limits::stops_reading(role)
+    } else if let Some(finding) = limits::broken_pipe(failure) {
+        finding
     } else if let Some(finding) = settings::shell_syntax(lab, role, &failure.words) {
         finding
     } else if let Some(fix) = cannot_start(lab, &failure.words) {
@@ -141,23 +142,16 @@ fn on_some_input(lab: &Lab, trial: &Trial, run: &Run, failure: &Failure) -> Resu
 }
 
 /// The command that runs the task on the real input, with one map task for each file as in the trial.
-fn replay(lab: &Lab, Task { kind, mut number }: Task) -> Option<String> {
-    let mut extra = Vec::new();
-    if kind == TaskKind::Reduce {
-        extra.push("-numReduceTasks".to_owned());
-        extra.push("1".to_owned());
-    } else if !lab.sample.is_whole() || lab.work.split_sizes.maps > 1 {
-        number = *lab.sample.files.get(number)?;
-        extra.push("-jobconf".to_owned());
-        extra.push(format!("mapreduce.input.fileinputformat.split.minsize={}", i64::MAX));
-    }
+fn replay(lab: &Lab, task: Task) -> Option<String> {
     let mut arguments = lab.job.arguments.clone();
-    arguments.0.retain(|(option, _)| *option != "numReduceTasks" || kind == TaskKind::Map);
-    let number = if kind == TaskKind::Map { number } else { 0 };
-    let (words, extra) = (shell_words(arguments.words()), shell_words(extra));
-    Some(
-        format!("mr-sim streaming --replay={} {words} {extra}", Task { kind, number })
-            .trim_end()
-            .into(),
-    )
+    let number = if task.kind == TaskKind::Map { *lab.sample.files.get(task.number)? } else { 0 };
+    if task.kind == TaskKind::Reduce {
+        arguments.0.retain(|(option, _)| *option != "numReduceTasks");
+        arguments.0.push(("numReduceTasks", "1".into()));
+    } else if !lab.sample.is_whole() || lab.work.split_sizes.maps > 1 {
+        let uncut = format!("mapreduce.input.fileinputformat.split.minsize={}", i64::MAX);
+        arguments.0.push(("jobconf", uncut.into()));
+    }
+    let (task, words) = (Task { number, ..task }, shell_words(arguments.words()));
+    Some(format!("mr-sim streaming --replay={task} {words}"))
 }

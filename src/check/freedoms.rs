@@ -24,10 +24,11 @@ pub fn mixed(lab: &Lab, base: &Trial) -> [Trial; 2] {
     let first = base.but(|it| {
         (it.splits, it.order, it.passes) = (Splits::Halves, Order::Reversed, 2 * passes);
         (it.withheld, it.unset) = (lab.sources.unshipped_names(), node::droppable(lab));
+        it.set = node::hash_seed(lab, 1);
     });
     let second = base.but(|it| {
         (it.splits, it.order, it.passes) = (Splits::Uneven, Order::Shuffled, passes);
-        (it.attempt, it.set) = (1, [node::locale(lab), node::hash_seed(lab)].concat());
+        (it.attempt, it.set) = (1, [node::locale(lab), node::hash_seed(lab, 2)].concat());
     });
     [first, second]
 }

@@ -27,7 +27,7 @@ use crate::task::Tally;
 const ENGINE_MEMORY: usize = 128 << 20;
 
 /// Under a shorter timeout, commands run one at a time, lest waiting for a core should count.
-const ROOMY_TIMEOUT: Duration = Duration::from_secs(10);
+const ROOMY_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub type Row = Vec<u8>;
 
@@ -66,7 +66,8 @@ impl<'a> Lab<'a> {
         let sources = Sources::gather(&job.step.shipped, work, &sample.listed, scratch)?;
         let is_tight = work.timeout.is_some_and(|timeout| timeout < ROOMY_TIMEOUT);
         let threads = if is_tight { 1 } else { options.threads };
-        let (variables, (done, runs)) = (node::callers_variables(options.seed), Default::default());
+        let variables = node::callers_variables(options.seed, &sources);
+        let (done, runs) = Default::default();
         Ok(Self { job, work, options, sample, sources, variables, scratch, threads, done, runs })
     }
 
@@ -83,6 +84,16 @@ impl<'a> Lab<'a> {
         let run = Arc::new(self.run_on(trial, &Vec::from_iter(&self.sample.lines))?);
         self.done.lock().unwrap().push((trial.clone(), run.clone()));
         Ok(run)
+    }
+
+    /// Runs the first trials, again if the job turns out to write to a file that it was lent.
+    pub fn begin(&mut self, trials: &[Trial]) -> Result<()> {
+        self.prepare(trials.to_vec())?;
+        if self.sources.take_back_written() {
+            self.done = Mutex::default();
+            self.prepare(trials.to_vec())?;
+        }
+        Ok(())
     }
 
     fn recall(&self, trial: &Trial) -> Option<Arc<Run>> {

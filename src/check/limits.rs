@@ -9,7 +9,7 @@ use anyhow::Result;
 use super::finding::{Finding, Kind, counted};
 use super::lab::{Lab, Run};
 use super::trial::{Diet, Trial};
-use crate::engine::command::FRAMEWORK;
+use crate::engine::command::{FRAMEWORK, Failure};
 use crate::record::show::Shown;
 use crate::step::streaming::{InputFormat, Reducer};
 
@@ -82,12 +82,10 @@ pub fn examine(lab: &Lab, base: &Trial, earlier: &[Finding]) -> Result<Vec<Findi
     let measured = measure(lab, &run);
     let mut findings = Vec::new();
     for flood in floods(lab, base) {
-        if let Some(failure) = lab.run(&flood)?.failure()
-            && flood.diet == Diet::Flood(failure.role)
-            && matches!(failure.status(), Some(0 | KILLED_BY_SIGPIPE))
-        {
-            findings.push(stops_reading(failure.role));
-        }
+        let run = lab.run(&flood)?;
+        findings.extend(
+            run.failure().filter(|it| flood.diet == Diet::Flood(it.role)).and_then(broken_pipe),
+        );
     }
     findings.extend(
         empty_input(&*lab.run(&base.starved())?)
@@ -104,15 +102,21 @@ pub fn examine(lab: &Lab, base: &Trial, earlier: &[Finding]) -> Result<Vec<Findi
     Ok(findings)
 }
 
-pub fn stops_reading(role: &str) -> Finding {
-    Finding::fault(
-        Kind::BrokenPipe,
-        format!(
+pub fn broken_pipe(failure: &Failure) -> Option<Finding> {
+    let role = failure.role;
+    let cause = match failure.status()? {
+        0 => format!(
             "The {role} stops reading before its input ends. That passes while the rest fits in a \
              buffer; with some 200 KB left, the broken pipe fails the job."
         ),
-        "read to the end: `sed -n 1,10p` in place of `head`, and `continue` in place of `break` or `exit`",
-    )
+        KILLED_BY_SIGPIPE => format!(
+            "Part of the {role}'s pipeline stops reading. On enough input, that kills the part \
+             before it, and pipefail fails the job."
+        ),
+        _ => return None,
+    };
+    let fix = "read to the end: `sed -n 1,10p` in place of `head`, and `continue` in place of `break` or `exit`";
+    Some(Finding::fault(Kind::BrokenPipe, cause, fix))
 }
 
 fn empty_input(starved: &Run) -> Option<Finding> {

@@ -52,14 +52,13 @@ pub fn check(words: &[OsString], options: &Options) -> Result<Report> {
     let job = Job::new(arguments, &hadoop::local)?;
     let scratch = Scratch::new(std::env::temp_dir());
     let folder = scratch.folder()?.canonicalize()?;
-    let lab = Lab::new(&job, options, &folder)?;
+    let mut lab = Lab::new(&job, options, &folder)?;
+    let plain = lab.plain();
+    lab.begin(&[plain.clone(), reducers::other_count(&plain), plain.starved()])?;
 
     let mut findings = Vec::from_iter(misplaced);
     findings.extend(settings::review(&lab));
     findings.extend(native::review(&lab));
-
-    let plain = lab.plain();
-    lab.prepare([plain.clone(), reducers::other_count(&plain), plain.starved()])?;
     let run = lab.run(&plain)?;
     let mut measured = None;
     if run.result.is_err() {

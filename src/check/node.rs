@@ -3,6 +3,9 @@
 use std::collections::BTreeMap;
 use std::env;
 use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::process::Command;
 
 use anyhow::Result;
 use bstr::ByteSlice;
@@ -11,8 +14,11 @@ use super::compare::Difference;
 use super::finding::{Finding, Kind};
 use super::lab::Lab;
 use super::shrink::shrink;
+use super::sources::Sources;
 use super::trial::Trial;
+use crate::engine::command::on_path;
 use crate::record::show::{Shown, shell_words};
+use crate::step::Shipped;
 
 const PYTHON_PATH: &str = "PYTHONPATH";
 const HASH_SEED: &str = "PYTHONHASHSEED";
@@ -43,13 +49,28 @@ fn is_locale(name: &OsStr) -> bool {
 }
 
 /// The surroundings of a test in the caller's shell, but in the C locale, and with nothing left to chance.
-pub fn callers_variables(seed: u64) -> BTreeMap<OsString, OsString> {
+pub fn callers_variables(seed: u64, sources: &Sources) -> BTreeMap<OsString, OsString> {
     let mut variables: BTreeMap<_, _> =
         env::vars_os().filter(|(name, _)| !is_locale(name)).collect();
     variables.insert(HASH_SEED.into(), (seed as u32).to_string().into());
     // There, a script finds the modules that lie beside it.
     variables.entry(PYTHON_PATH.into()).and_modify(|path| path.push(":.")).or_insert(".".into());
+    variables.extend(path_past_shim(sources).map(|path| ("PATH".into(), path)));
     variables
+}
+
+/// A version manager's shim takes several times as long to start as Python does. It is asked once
+/// where Python is, and that folder goes before it on the PATH, as the shim itself would put it.
+fn path_past_shim(sources: &Sources) -> Option<OsString> {
+    let name = ["python3", "python"].into_iter().find(|name| sources.mention_any(&[name]))?;
+    let shim = on_path(name.as_ref())?;
+    let shims = shim.parent().filter(|folder| folder.ends_with("shims"))?;
+    let asked =
+        Command::new(&shim).args(["-c", "import sys; print(sys.executable)"]).output().ok()?;
+    let python = Path::new(OsStr::from_bytes(asked.stdout.trim_ascii_end()));
+    let mut folders = Vec::from_iter(env::split_paths(&env::var_os("PATH")?));
+    folders.insert(folders.iter().position(|it| it == shims)?, python.parent()?.into());
+    env::join_paths(folders).ok()
 }
 
 pub fn droppable(lab: &Lab) -> Vec<OsString> {
@@ -68,21 +89,25 @@ pub fn locale(lab: &Lab) -> Vec<(&'static str, String)> {
     set
 }
 
-pub fn hash_seed(lab: &Lab) -> Vec<(&'static str, String)> {
-    vec![(HASH_SEED, (lab.options.seed as u32).wrapping_add(1).to_string())]
+/// Another than the usual one, for each `step` above 0.
+pub fn hash_seed(lab: &Lab, step: u32) -> Vec<(&'static str, String)> {
+    vec![(HASH_SEED, (lab.options.seed as u32).wrapping_add(step).to_string())]
 }
 
 pub fn examine(lab: &Lab, base: &Trial) -> Result<Vec<Finding>> {
-    let trials = [
-        base.but(|it| it.withheld = lab.sources.unshipped_names()),
-        base.but(|it| it.unset = droppable(lab)),
-        base.but(|it| it.set = locale(lab)),
-        base.but(|it| it.set = hash_seed(lab)),
+    // A combiner has its needs too.
+    let combined = base.but(|it| it.passes = u32::from(lab.work.combiner.is_some()));
+    let base = if lab.run(&combined)?.result.is_ok() { &combined } else { base };
+    let changes = [
+        vec![base.but(|it| it.withheld = lab.sources.unshipped_names())],
+        vec![base.but(|it| it.unset = droppable(lab))],
+        vec![base.but(|it| it.set = locale(lab))],
+        [1, 2].map(|step| base.but(|it| it.set = hash_seed(lab, step))).into(),
     ];
-    lab.prepare(trials.clone())?;
+    lab.prepare(changes.concat())?;
     let mut findings = Vec::new();
-    for (trial, explain) in trials.iter().zip([unshipped, variables, other_locale, hashing]) {
-        if lab.difference(base, trial)?.matters() {
+    for (trials, explain) in changes.iter().zip([unshipped, variables, other_locale, hashing]) {
+        if let Some(trial) = lab.first_differing(base, trials)? {
             findings.push(explain(lab, base, trial)?);
         }
     }
@@ -98,11 +123,8 @@ fn unshipped(lab: &Lab, base: &Trial, bare: &Trial) -> Result<Finding> {
     let names = shrink(bare.withheld.clone(), suffice)?;
     let needed = lab.sources.unshipped.iter().filter(|file| names.contains(&file.name));
     let sources = Vec::from_iter(needed.map(|file| file.source.as_os_str()));
-    let mut shipped = lab.job.step.shipped.iter();
-    let fix = match (
-        shipped.find(|it| sources.iter().any(|path| it.source.starts_with(path))),
-        lab.job.arguments.first("files"),
-    ) {
+    let within = |file: &&Shipped| sources.iter().any(|path| file.source.starts_with(path));
+    let fix = match (lab.job.step.shipped.iter().find(within), lab.job.arguments.first("files")) {
         (Some(file), _) => format!(
             "a task knows the shipped {} by the name {}; use that",
             Shown::path(&file.source),

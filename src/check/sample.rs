@@ -19,8 +19,9 @@ use crate::record::show::Shown;
 use crate::step::{Input, Streaming};
 
 /// For each line that the sample may hold, this much of the input is looked through, and this much kept.
-const SCANNED_PER_LINE: u64 = 12_800;
-const KEPT_PER_LINE: usize = 800;
+const SCANNED_LINES: u64 = 200;
+const SCANNED_BYTES: u64 = 12_800;
+const KEPT_BYTES: usize = 800;
 
 /// Each file costs a process in every run.
 const LINES_PER_FILE: usize = 1000;
@@ -111,7 +112,7 @@ impl Sample {
         let mut kept = BTreeMap::<(u64, u64), Vec<u8>>::new();
         let (mut number, mut seen, mut held) = (0, 0, 0);
         let (mut text, mut shapes, mut cutoff) = (Vec::new(), HashSet::new(), u64::MAX);
-        while seen < SCANNED_PER_LINE.saturating_mul(share as u64) {
+        while seen / SCANNED_BYTES < share as u64 && number / SCANNED_LINES < share as u64 {
             read_record(&mut source, delimiter, &mut text)?;
             if text.is_empty() {
                 break;
@@ -129,7 +130,7 @@ impl Sample {
                 held += text.len();
                 kept.insert((rank, number), text.clone());
             }
-            while kept.len() > share || (kept.len() > 1 && held / KEPT_PER_LINE > share) {
+            while kept.len() > share || (kept.len() > 1 && held / KEPT_BYTES > share) {
                 let ((rank, _), dropped) = kept.pop_last().expect("more than one line is kept");
                 (cutoff, held) = (rank, held - dropped.len());
             }

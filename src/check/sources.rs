@@ -39,6 +39,8 @@ pub struct Sources {
     pub links: BTreeMap<OsString, PathBuf>,
     /// Those of the links that the job does not ship.
     pub unshipped: Vec<Shipped>,
+    /// The times of their copies, before any run.
+    lent_at: BTreeMap<OsString, Option<SystemTime>>,
     /// Each as it is named, and its copy.
     pub binaries: BTreeMap<PathBuf, PathBuf>,
     /// The commands and the scripts, less their comments.
@@ -71,6 +73,7 @@ impl Sources {
         let mut unread = Vec::from_iter(
             work.commands().map(|words| words.join(OsStr::new(" ")).into_encoded_bytes()),
         );
+        unread.extend(work.environment.iter().map(|(_, value)| value.as_bytes().to_vec()));
         let mut seen = BTreeSet::new();
         while let Some(text) = unread.pop() {
             for line in text.lines().map(without_comment) {
@@ -86,12 +89,13 @@ impl Sources {
                 }
             }
         }
-        for program in work.commands().map(|words| Path::new(&words[0])) {
-            let is_installed =
-                program.is_relative() && !sources.links.contains_key(program.as_os_str());
+        // Python is taken to be on every node, wherever this machine keeps it.
+        let programs = work.commands().map(|words| &words[0]);
+        for program in programs
+            .filter(|it| !it.as_bytes().contains(&b'/') && !it.as_bytes().starts_with(b"python"))
+        {
             if let Some(path) =
-                on_path(program).filter(|_| is_installed && !program.starts_with("."))
-                && !program.to_string_lossy().starts_with("python")
+                on_path(program.as_ref()).filter(|_| !sources.links.contains_key(program))
             {
                 sources.outside.insert(program.into(), Outside { modified: modified(&path), path });
             }
@@ -124,6 +128,7 @@ impl Sources {
             let Ok(copy) = store(&file, stored + self.unshipped.len(), false, scratch) else {
                 return Ok(None);
             };
+            self.lent_at.insert(name.into(), modified(&copy));
             self.links.insert(name.into(), copy);
             self.unshipped.push(file);
         }
@@ -149,6 +154,15 @@ impl Sources {
         if !path.is_dir() || (folder_counts && path.has_root()) {
             self.outside.insert(name, Outside { modified: modified(&path), path });
         }
+    }
+
+    /// A file that tasks write to is one that a local test left behind. Sharing it would mix them up.
+    pub fn take_back_written(&mut self) -> bool {
+        let is_written =
+            |it: &mut Shipped| modified(&self.links[&it.name]) != self.lent_at[&it.name];
+        let written = Vec::from_iter(self.unshipped.extract_if(.., is_written));
+        self.links.retain(|name, _| written.iter().all(|file| file.name != *name));
+        !written.is_empty()
     }
 
     pub fn mention_any(&self, words: &[&str]) -> bool {

@@ -6,6 +6,7 @@ use bstr::ByteSlice;
 
 use super::arguments::Arguments;
 use crate::record::show::{Shown, shell_words};
+use crate::shuffle::key_spec::KeyFields;
 use crate::shuffle::partition::Partitioner;
 use crate::step::Streaming;
 
@@ -72,7 +73,11 @@ pub fn about(
     for &(name, needed) in DEPENDENT {
         if reducers == 0 || !unread.iter().any(|unread| unread == name) {
             continue;
-        } else if needed == NEEDS_PARTITIONER && partition_fields.is_some() {
+        } else if let Some(fields) = partition_fields.filter(|_| needed == NEEDS_PARTITIONER) {
+            let options = KeyFields::parse(&job.properties[name], &fields.separator);
+            if options.is_ok_and(|it| it == *fields) {
+                continue;
+            }
             let problem = format!("{name} has no effect beside num.key.fields.for.partition");
             remark(problem, "keep one of the two");
         } else {

@@ -1,12 +1,12 @@
 //! Runs one of a task's commands in its folder and environment, and judges how it ended.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::Instant;
-use std::{fs, io};
+use std::{env, fs, io};
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -72,7 +72,12 @@ impl<'a> Launcher<'a> {
             Some(rehearsal) => Folders::sealed(rehearsal.links.clone(), &scratch),
             None => Folders::new(&job.step.shipped, &work.bundled, &scratch, |it| note(job, it))?,
         };
-        let find = |words| Ok((words, Program::find(words, &folders, &scratch)?));
+        let search = match rehearsal {
+            Some(rehearsal) => rehearsal.variables.get(OsStr::new("PATH")).cloned(),
+            None => env::var_os("PATH"),
+        };
+        let search = search.unwrap_or_default();
+        let find = |words| Ok((words, Program::find(words, &folders, &search, &scratch)?));
         Ok(Self {
             job,
             work,

@@ -23,12 +23,17 @@ pub struct Program<'a> {
 }
 
 impl<'a> Program<'a> {
-    /// Looks in the task's folder and then on PATH. One that is in neither fails when it is started.
-    pub fn find(words: &'a [OsString], folders: &Folders, scratch: &Path) -> Result<Self> {
+    /// Looks in the task's folder and then along `search`. One that is in neither fails when it is started.
+    pub fn find(
+        words: &'a [OsString],
+        folders: &Folders,
+        search: &OsStr,
+        scratch: &Path,
+    ) -> Result<Self> {
         let mut path = PathBuf::from(&words[0]);
         let mut file = folders.resolve(&path);
         if !file.is_file()
-            && let Some(found) = on_path(&path)
+            && let Some(found) = search_for(&path, search)
         {
             (path, file) = (found.clone(), found);
         }
@@ -64,8 +69,11 @@ impl<'a> Program<'a> {
 }
 
 pub fn on_path(name: &Path) -> Option<PathBuf> {
-    let folders = std::env::var_os("PATH")?;
-    let mut candidates = std::env::split_paths(&folders).map(|folder| folder.join(name));
+    search_for(name, &std::env::var_os("PATH")?)
+}
+
+fn search_for(name: &Path, folders: &OsStr) -> Option<PathBuf> {
+    let mut candidates = std::env::split_paths(folders).map(|folder| folder.join(name));
     std::path::absolute(candidates.find(|path| path.is_file() && is_runnable(path))?).ok()
 }
 
