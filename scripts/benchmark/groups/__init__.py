@@ -2,10 +2,12 @@
 
 from ..inputs import Data
 from ..model import Group
-from . import jobs, limits, odd, pipes, streaming
+from . import hadoop, jobs, limits, odd, pipes, streaming
 
 
 def all_groups(data: Data) -> list[Group]:
     return [
-        group for module in (jobs, pipes, streaming, limits, odd) for group in module.groups(data)
+        group
+        for module in (jobs, pipes, streaming, limits, odd, hadoop)
+        for group in module.groups(data)
     ]
