@@ -177,6 +177,9 @@ impl<V: Partial> Folding<V> {
 
 impl<V: Partial> Hold<V> for Folding<V> {
     fn take(&mut self, batch: &Batch<V>, out: &mut dyn Collect) {
+        if batch.is_bulky() {
+            return batch.iter().for_each(|(key, value)| send(&key, value, &mut self.text, out));
+        }
         self.add(batch.iter().map(|(key, value)| (key, *value)), out);
     }
 

@@ -2,7 +2,7 @@
 
 use crate::record::field::{Field, PADDING};
 use crate::record::key::Key;
-use crate::record::lines::release_long_line;
+use crate::record::lines::{BLOCK_BYTES, release_long_line};
 
 /// Records are handed on this many at a time, so that their cache misses can overlap.
 pub const BATCH_RECORDS: usize = 256;
@@ -21,6 +21,11 @@ impl<V> Default for Batch<V> {
 }
 
 impl<V> Batch<V> {
+    /// Whether it holds a key too long to be worth another copy.
+    pub fn is_bulky(&self) -> bool {
+        self.bytes.len() > 8 * BLOCK_BYTES
+    }
+
     #[inline(always)]
     pub fn iter(&self) -> impl Iterator<Item = (Field<'_>, &V)> + Clone {
         let keys = Field::new(&self.bytes, self.bytes.len() - PADDING).expect("it was padded");
