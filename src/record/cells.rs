@@ -103,7 +103,7 @@ impl Cell for u64 {
         }
         let digits = spread(self);
         let leading = (digits | 1 << 56).trailing_zeros() / 8;
-        append_some(out, ((digits + zeros) >> (8 * leading)).to_le_bytes(), 8 - leading as usize);
+        append_some(out, &((digits + zeros) >> (8 * leading)).to_le_bytes(), 8 - leading as usize);
     }
 }
 

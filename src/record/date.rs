@@ -79,12 +79,12 @@ fn formatted(format: &str, text: &[u8]) -> Option<Stamp> {
 /// The three forms that fill most logs, checked against a pattern with no branch for each byte.
 #[inline(always)]
 pub(super) fn usual(text: &[u8]) -> Option<Stamp> {
-    if let Some(text) = fitting(text, b"########") {
+    if let Some(text) = const { Pattern::new(b"########") }.fitting(text) {
         Some(Stamp { date: date_at(text, 0, pair(text, 4), 6)?, time: None, offset: None })
-    } else if let Some(text) = fitting(text, b"####-##-## ##:##:##") {
+    } else if let Some(text) = const { Pattern::new(b"####-##-## ##:##:##") }.fitting(text) {
         let date = date_at(text, 0, pair(text, 5), 8)?;
         Some(Stamp { date, time: Some(time_at(text, 11)?), offset: None })
-    } else if let Some(text) = fitting(text, b"##/???/####:##:##:## +####") {
+    } else if let Some(text) = const { Pattern::new(b"##/???/####:##:##:## +####") }.fitting(text) {
         let name = [text[3], text[4], text[5]];
         let (known, month) = SHORT_MONTHS[month_slot(name)];
         let date = date_at(text, 7, month, 0).filter(|_| known == name)?;
@@ -111,27 +111,43 @@ fn time_at(text: &[u8], at: usize) -> Option<Time> {
     Time::new(pair(text, at), pair(text, at + 3), pair(text, at + 6), 0).ok()
 }
 
-/// In `pattern`, `#` is any digit and `?` any byte.
-#[inline(always)]
-fn fitting<'a, const N: usize>(text: &'a [u8], pattern: &[u8; N]) -> Option<&'a [u8; N]> {
-    let text: &[u8; N] = text.try_into().ok()?;
-    let (mut least, mut spread) = (*pattern, [0; N]);
-    for at in 0..N {
-        (least[at], spread[at]) = match pattern[at] {
-            b'#' => (b'0', 9),
-            b'?' => (0, u8::MAX),
-            byte => (byte, 0),
-        };
+/// What each of `N` bytes, at most 32, may be: for the first 16 and for the last 16.
+struct Pattern<const N: usize> {
+    least: [[u8; 16]; 2],
+    spread: [[u8; 16]; 2],
+}
+
+impl<const N: usize> Pattern<N> {
+    /// `#` is any digit and `?` any byte.
+    const fn new(pattern: &[u8; N]) -> Self {
+        let (mut least, mut spread, mut lane) = ([[0; 16]; 2], [[0; 16]; 2], 0);
+        while lane < 32 {
+            let (half, at) = (lane / 16, lane % 16);
+            if at < N {
+                (least[half][at], spread[half][at]) =
+                    match pattern[half * N.saturating_sub(16) + at] {
+                        b'#' => (b'0', 9),
+                        b'?' => (0, u8::MAX),
+                        byte => (byte, 0),
+                    };
+            }
+            lane += 1;
+        }
+        Self { least, spread }
     }
-    let excess = |at: usize| {
-        let lanes = |bytes: &[u8; N]| {
+
+    #[inline(always)]
+    fn fitting(self, text: &[u8]) -> Option<&[u8; N]> {
+        let text: &[u8; N] = text.try_into().ok()?;
+        let mut excess = u8x16::ZERO;
+        for half in 0..2 {
             let mut lanes = [0; 16];
-            lanes[..N.min(16)].copy_from_slice(&bytes[at..at + N.min(16)]);
-            u8x16::from_array(lanes)
-        };
-        (lanes(text) - lanes(&least)).saturating_sub(lanes(&spread))
-    };
-    ((excess(0) | excess(N.saturating_sub(16))) == u8x16::ZERO).then_some(text)
+            lanes[..N.min(16)].copy_from_slice(&text[half * N.saturating_sub(16)..][..N.min(16)]);
+            let steps = u8x16::from_array(lanes) - u8x16::from_array(self.least[half]);
+            excess |= steps.saturating_sub(u8x16::from_array(self.spread[half]));
+        }
+        (excess == u8x16::ZERO).then_some(text)
+    }
 }
 
 /// The sum of its last two letters tells a month's short name from the others.

@@ -25,6 +25,16 @@ const FIRST_BYTES: [u128; 17] = {
     masks
 };
 
+/// For each length up to 16, that many low bits.
+const FIRST_BITS: [u32; 17] = {
+    let (mut masks, mut len) = ([0; 17], 0);
+    while len <= 16 {
+        masks[len] = (1 << len) - 1;
+        len += 1;
+    }
+    masks
+};
+
 impl<'a> Field<'a> {
     /// The first `len` of `bytes`, if enough follow them.
     #[inline(always)]
@@ -102,13 +112,25 @@ impl<'a> Field<'a> {
     /// Where the first byte that `test` marks is; the length, if there is none.
     #[inline(always)]
     pub fn until(self, test: impl Fn(u8x16) -> u8x16) -> usize {
-        let mut at = 0;
-        loop {
-            let marks = test(u8x16::from_array(self.after(at).window())).to_bitmask();
-            if marks != 0 || at + 16 >= self.len() {
-                return self.len().min(at + (marks | 1 << 16).trailing_zeros() as usize);
+        let first =
+            |window| (test(u8x16::from_array(window)).to_bitmask() | 1 << 16).trailing_zeros();
+        let mut at = first(self.window()) as usize;
+        let mut searched = 16;
+        while searched < self.len() && at == searched {
+            at += first(self.after(searched).window()) as usize;
+            searched += 16;
+        }
+        at.min(self.len())
+    }
+
+    /// Whether `test` marks any byte.
+    #[inline(always)]
+    pub fn has(self, test: impl Fn(u8x16) -> u8x16) -> bool {
+        match self.len() {
+            len @ ..=16 => {
+                test(u8x16::from_array(self.window())).to_bitmask() & FIRST_BITS[len] != 0
             }
-            at += 16;
+            len => self.until(test) < len,
         }
     }
 
@@ -124,13 +146,13 @@ impl<'a> Field<'a> {
 
     #[inline(always)]
     pub fn has_byte_within(self, least: u8, most: u8) -> bool {
-        self.until(|bytes| within(bytes, least, most)) < self.len()
+        self.has(|bytes| within(bytes, least, most))
     }
 
     #[inline(always)]
     pub fn append_to(self, out: &mut Vec<u8>) {
         match self.len() {
-            len @ ..=PADDING => append_some(out, self.window::<PADDING>(), len),
+            len @ ..=PADDING => append_some(out, &self.padded()[..PADDING], len),
             _ => out.extend_from_slice(self.bytes()),
         }
     }
@@ -156,11 +178,11 @@ pub fn within(bytes: u8x16, least: u8, most: u8) -> u8x16 {
 
 /// Appends the first `len` of `bytes`. A copy of fixed size is an instruction, not a call.
 #[inline(always)]
-pub fn append_some<const N: usize>(out: &mut Vec<u8>, bytes: [u8; N], len: usize) {
+pub fn append_some(out: &mut Vec<u8>, bytes: &[u8], len: usize) {
     let start = out.len();
-    out.extend_from_slice(&bytes);
+    out.extend_from_slice(bytes);
     // SAFETY: this only shortens what was just written. `truncate` would read the length again.
-    unsafe { out.set_len(start + len.min(N)) };
+    unsafe { out.set_len(start + len.min(bytes.len())) };
 }
 
 impl Default for Field<'_> {

@@ -32,13 +32,39 @@ pub struct Objects {
     ends: Vec<u32>,
     /// The values of a line that is not flat.
     decoded: Vec<u8>,
+    /// Those of the last line, which the next most likely repeats.
+    leads: [Lead; REMEMBERED],
+}
+
+const REMEMBERED: usize = 32;
+
+/// What stands before a value, such as `,"rate":"`.
+#[derive(Clone, Copy)]
+struct Lead {
+    text: u128,
+    mask: u128,
+    len: u32,
+    slot: Option<u8>,
+    is_quoted: bool,
+}
+
+impl Lead {
+    /// Matches nothing.
+    const NONE: Self = Self { text: 1, mask: 0, len: 0, slot: None, is_quoted: false };
 }
 
 impl Objects {
     pub fn new(keys: Vec<Vec<u8>>, others_are_bad: bool) -> Self {
         let (befores, ends) = (vec![BEFORE_ALL; keys.len()], vec![0; keys.len()]);
         let keys = keys.iter().map(|key| Known::new(key)).collect();
-        Self { keys, others_are_bad, befores, ends, decoded: Vec::new() }
+        Self {
+            keys,
+            others_are_bad,
+            befores,
+            ends,
+            decoded: Vec::new(),
+            leads: [Lead::NONE; REMEMBERED],
+        }
     }
 
     #[inline(always)]
@@ -63,29 +89,25 @@ impl Objects {
     /// The usual line: no escapes, nesting, literals or exponents.
     #[inline(never)]
     fn read_flat(&mut self, line: Field<'_>) -> Option<()> {
-        let mut rest = past(b'{', line)?;
         // A bit for each key, so that only the missing ones need to be cleared.
         let mut missing = u64::MAX.checked_shr(64u32.checked_sub(self.keys.len() as u32)?)?;
-        loop {
-            let key = string(rest)?;
-            rest = past(b':', rest.after(key.len() + 2))?;
-            let quotes = usize::from(rest.window() == [b'"']);
-            let len = if quotes == 1 { string(rest)?.len() } else { number_len(rest)? };
-            match self.slot(key) {
-                Some(slot) => {
-                    let start = line.len() - rest.len() + quotes;
-                    (self.befores[slot], self.ends[slot]) =
-                        (start as u32 - 1, (start + len) as u32);
-                    missing &= !(1 << slot);
-                }
-                None if self.others_are_bad => return None,
-                None => {}
+        let mut rest = line;
+        for member in 0.. {
+            let known = self.leads[member % REMEMBERED];
+            let is_expected = rest.head() & known.mask == known.text && member < REMEMBERED;
+            let Lead { len: lead_len, slot, is_quoted, .. } =
+                if is_expected { known } else { self.learn(member, rest)? };
+            let value = rest.after(lead_len as usize);
+            let len = if is_quoted { string_len(value)? } else { number_len(value)? };
+            if let Some(slot) = slot.map(usize::from) {
+                let start = (line.len() - value.len()) as u32;
+                (self.befores[slot], self.ends[slot]) = (start - 1, start + len as u32);
+                missing &= !(1 << slot);
             }
-            rest = rest.after(len + 2 * quotes);
+            rest = value.after(len + usize::from(is_quoted));
             if *rest == *b"}" {
                 break;
             }
-            rest = past(b',', rest)?;
         }
         while missing != 0 {
             let slot = missing.trailing_zeros() as usize;
@@ -93,6 +115,27 @@ impl Objects {
             missing &= missing - 1;
         }
         Some(())
+    }
+
+    /// Reads up to the value of an object's member with this number, and expects the same next time.
+    #[inline(never)]
+    fn learn(&mut self, member: usize, text: Field<'_>) -> Option<Lead> {
+        let key = past(if member == 0 { b'{' } else { b',' }, text)?;
+        let key = (*key.first()? == b'"').then(|| key.after(1))?;
+        let key_len = string_len(key)?;
+        let slot = self.keys.iter().position(|known| known.is(key.part(0, key_len)));
+        let value = past(b':', key.after(key_len + 1))?;
+        let is_quoted = *value.first()? == b'"';
+        let len = text.len() - value.len() + usize::from(is_quoted);
+        let mut lead =
+            Lead { len: len as u32, slot: slot.map(|it| it as u8), is_quoted, ..Lead::NONE };
+        if slot.is_none() && self.others_are_bad {
+            return None;
+        } else if len <= 16 && member < REMEMBERED {
+            (lead.text, lead.mask) = (text.part(0, len).head(), u128::MAX >> (128 - 8 * len));
+            self.leads[member] = lead;
+        }
+        Some(lead)
     }
 
     #[inline(never)]
@@ -116,14 +159,6 @@ impl Objects {
             Ok(())
         })
     }
-
-    #[inline(always)]
-    fn slot(&self, key: Field<'_>) -> Option<usize> {
-        self.keys.iter().position(
-            #[inline(always)]
-            |known| known.is(key),
-        )
-    }
 }
 
 /// What follows `mark` and perhaps a space, if `text` starts with that.
@@ -136,13 +171,11 @@ fn past(mark: u8, text: Field<'_>) -> Option<Field<'_>> {
     }
 }
 
-/// The inside of the string that starts `text`, if it has no escape or control byte.
+/// Where the quote that ends a string is, if no escape or control byte comes before it.
 #[inline(always)]
-fn string(text: Field<'_>) -> Option<Field<'_>> {
-    let [b'"', ..] = *text else { return None };
-    let inside = text.after(1);
-    let len = inside.until(|bytes| equal(bytes, b'"') | equal(bytes, b'\\') | within(bytes, 0, 31));
-    (*inside.get(len)? == b'"').then(|| inside.part(0, len))
+fn string_len(text: Field<'_>) -> Option<usize> {
+    let len = text.until(|bytes| equal(bytes, b'"') | equal(bytes, b'\\') | within(bytes, 0, 31));
+    (*text.get(len)? == b'"').then_some(len)
 }
 
 #[inline(always)]

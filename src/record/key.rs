@@ -63,7 +63,7 @@ impl Key<'_> {
         let halves = bits & 0xFF_FFFF | (bits & 0xFFFF_FF00_0000) << 8;
         let quarters = halves & 0xFFF_0000_0FFF | (halves & 0xFF_F000_00FF_F000) << 4;
         let digits = quarters & 0x3F_003F_003F_003F | (quarters & 0xFC0_0FC0_0FC0_0FC0) << 2;
-        append_some(self.0, (digits + 0x3030_3030_3030_3030).to_be_bytes(), count.into());
+        append_some(self.0, &(digits + 0x3030_3030_3030_3030).to_be_bytes(), count.into());
         self
     }
 

@@ -2,12 +2,12 @@
 
 use super::bad::BadRecord;
 use super::decimal::Decimal;
-use super::field::Field;
+use super::field::{Field, within};
 
 /// Whether the field is one or more digits.
 #[inline(always)]
 pub fn is_digits(field: Field<'_>) -> bool {
-    !field.is_empty() && field.leading_digits() == field.len()
+    !field.is_empty() && !field.has(|bytes| !within(bytes, b'0', b'9'))
 }
 
 const fn repeated(byte: u8) -> u64 {

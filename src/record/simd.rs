@@ -1,6 +1,6 @@
 //! Comparing 64 bytes at a time, with the best instructions that this processor turns out to have.
 
-use wide::u8x16;
+use wide::{u8x16, u32x8};
 
 use super::field::{equal, within};
 
@@ -70,12 +70,12 @@ pub fn list_bits<const RUN: usize>(
 /// less when more than a few bits are set.
 #[inline(always)]
 pub fn list_places(mask: u64, base: u32, list: &mut [u32], count: &mut usize) {
-    static PLACES: [[u8; 8]; 256] = {
+    static PLACES: [[u32; 8]; 256] = {
         let (mut places, mut byte) = ([[0; 8]; 256], 0usize);
         while byte < 256 {
             let (mut rest, mut at) = (byte, 0);
             while rest != 0 {
-                places[byte][at] = rest.trailing_zeros() as u8;
+                places[byte][at] = rest.trailing_zeros();
                 (rest, at) = (rest & (rest - 1), at + 1);
             }
             byte += 1;
@@ -83,14 +83,12 @@ pub fn list_places(mask: u64, base: u32, list: &mut [u32], count: &mut usize) {
         places
     };
     let room: &mut [u32; 64] = list[*count..].first_chunk_mut().expect("room for every bit");
-    let mut filled = 0;
-    for number in 0..8 {
-        let byte = (mask >> (8 * number)) as u8;
-        let places = PLACES[usize::from(byte)];
-        for (slot, place) in room[filled..filled + 8].iter_mut().zip(places) {
-            *slot = base + 8 * number + u32::from(place);
-        }
-        filled += byte.count_ones() as usize;
+    let (mut filled, mut bases) = (0, u32x8::splat(base));
+    for byte in mask.to_le_bytes() {
+        let places = u32x8::from_array(PLACES[usize::from(byte)]) + bases;
+        room[filled..filled + 8].copy_from_slice(places.as_array());
+        filled += u64::from(byte).count_ones() as usize;
+        bases += u32x8::splat(8);
     }
     *count += filled;
 }

@@ -3,15 +3,15 @@
 use std::hash::{BuildHasher, Hasher};
 
 use foldhash::quality::RandomState;
+use wide::u32x8;
 
 use crate::record::field::Field;
 use crate::shuffle::pages::{prefetch, reserve_huge};
 use crate::task::emit::BATCH_RECORDS;
 
-/// A slot is 0, or an entry's number plus one under these bits of its hash.
+/// A slot is 0, or an entry's number under these bits of its hash.
 const TAG: u32 = 0xFF00_0000;
 const MOST_ENTRIES: usize = !TAG as usize - BATCH_RECORDS;
-const FEWEST_SLOTS: usize = 8 * BATCH_RECORDS;
 /// Up to this many entries stay in cache without help.
 const CACHED_ENTRIES: usize = 8 << 10;
 
@@ -27,10 +27,15 @@ const LEN_BITS: u32 = 28;
 /// place in `long_keys` and its length.
 type Packed = [u64; 2];
 
+/// Slots that are searched in one step, and filled from the first. A key whose bucket is full goes
+/// to the next.
+type Bucket = u32x8;
+const BUCKET_SLOTS: usize = 8;
+
 /// Entries are kept apart from the slots, in order of arrival: growing moves none of them, and the
 /// keys of a skewed input that are hit most lie close together.
 pub struct Table<V> {
-    slots: Vec<u32>,
+    buckets: Vec<Bucket>,
     entries: Vec<(Packed, V)>,
     /// Each as its `heads`.
     long_keys: Vec<u128>,
@@ -44,6 +49,8 @@ struct Probe {
     /// With no place, if the key is long.
     packed: Packed,
     hash: u64,
+    /// The entry that the key most likely has.
+    guess: usize,
 }
 
 impl Probe {
@@ -52,14 +59,14 @@ impl Probe {
         if key.len() <= LONGEST_INLINE {
             let head = key.head();
             let packed = [head as u64, (head >> 64) as u64 | (key.len() as u64) << 56];
-            return Self { packed, hash: hash_of(packed, hasher) };
+            return Self { packed, hash: hash_of(packed, hasher), guess: 0 };
         }
         let mut state = hasher.build_hasher();
         for head in key.heads() {
             state.write_u128(head);
         }
         let hash = state.finish();
-        Self { packed: [hash, LONG | key.len() as u64], hash }
+        Self { packed: [hash, LONG | key.len() as u64], hash, guess: 0 }
     }
 }
 
@@ -68,9 +75,35 @@ fn hash_of([low, high]: Packed, hasher: &RandomState) -> u64 {
     if high >= LONG { low } else { hasher.hash_one(u128::from(low) | u128::from(high) << 64) }
 }
 
+/// Never 0, so that no free slot has it.
 #[inline(always)]
 fn tag_of(hash: u64) -> u32 {
-    (hash >> 32) as u32 & TAG
+    ((hash >> 32) as u32 | 1 << 31) & TAG
+}
+
+/// A bit for each slot of `bucket` that has `tag`.
+#[inline(always)]
+fn tagged(bucket: Bucket, tag: u32) -> u32 {
+    (bucket & Bucket::splat(TAG)).simd_eq(Bucket::splat(tag)).to_bitmask()
+}
+
+/// The entry of the first of `slots`; some number or other if there is none.
+#[inline(always)]
+fn entry_in(bucket: &Bucket, slots: u32) -> usize {
+    (bucket.as_array()[slots.trailing_zeros() as usize % BUCKET_SLOTS] & !TAG) as usize
+}
+
+#[inline(always)]
+fn insert(buckets: &mut [Bucket], hash: u64, entry: usize) {
+    let mut at = hash as usize;
+    loop {
+        let bucket = &mut buckets[at & (buckets.len() - 1)];
+        let free = tagged(*bucket, 0).trailing_zeros() as usize;
+        match bucket.as_mut_array().get_mut(free) {
+            Some(slot) => return *slot = tag_of(hash) | entry as u32,
+            None => at += 1,
+        }
+    }
 }
 
 /// The place and length of a long key.
@@ -79,11 +112,27 @@ fn long_span(packed: Packed) -> (usize, usize) {
     (((packed[1] & !LONG) >> LEN_BITS) as usize, packed[1] as usize % (1 << LEN_BITS))
 }
 
+/// Whether an entry's key is `key`, which packs as `packed`.
+#[inline(always)]
+fn is_key(stored: Packed, packed: Packed, key: Field<'_>, long_keys: &[u128]) -> bool {
+    #[inline(never)]
+    fn is_long_key(stored: Packed, key: Field<'_>, long_keys: &[u128]) -> bool {
+        let (place, len) = long_span(stored);
+        len == key.len() && key.heads().zip(&long_keys[place..]).all(|(head, kept)| head == *kept)
+    }
+    stored[0] == packed[0]
+        && if stored[1] < LONG {
+            stored[1] == packed[1]
+        } else {
+            is_long_key(stored, key, long_keys)
+        }
+}
+
 impl<V: Default> Table<V> {
     pub fn new(memory: usize) -> Self {
         Self {
             memory: memory.min(MOST_MEMORY),
-            slots: vec![0; FEWEST_SLOTS],
+            buckets: Vec::new(),
             entries: Vec::new(),
             long_keys: Vec::new(),
             hasher: RandomState::default(),
@@ -97,8 +146,8 @@ impl<V: Default> Table<V> {
 
     /// Whether the table should be emptied before the next batch, to leave `besides` bytes free.
     pub fn is_full(&self, besides: usize) -> bool {
-        let slots = self.slots.len().max(self.slots_wanted());
-        let held = slots * 4 + size_of_val(&self.entries[..]) + size_of_val(&self.long_keys[..]);
+        let buckets = self.buckets.len().max(self.buckets_wanted()) * size_of::<Bucket>();
+        let held = buckets + size_of_val(&self.entries[..]) + size_of_val(&self.long_keys[..]);
         held + besides > self.memory || self.len() > MOST_ENTRIES
     }
 
@@ -110,117 +159,105 @@ impl<V: Default> Table<V> {
         mut apply: impl FnMut(&mut V, Field<'k>, T),
     ) {
         self.make_room();
-        let is_cached = self.len() <= CACHED_ENTRIES;
-        if !is_cached {
-            self.look_ahead(batch.clone().map(|(key, _)| key));
-        }
-        for (at, (key, item)) in batch.enumerate() {
-            let probe = if is_cached { Probe::of(key, &self.hasher) } else { self.probes[at] };
-            let entry = match self.find(probe, key) {
-                Ok(entry) => entry,
-                Err(slot) => self.add(slot, probe, key),
+        self.look_ahead(batch.clone().map(|(key, _)| key));
+        for (at, (key, item)) in (0..BATCH_RECORDS).zip(batch) {
+            let Probe { packed, guess, .. } = self.probes[at];
+            let value = match self.entries.get_mut(guess) {
+                Some((stored, value)) if is_key(*stored, packed, key, &self.long_keys) => value,
+                _ => self.find_or_add(at, key),
             };
-            apply(&mut self.entries[entry].1, key, item);
+            apply(value, key, item);
         }
     }
 
     /// Fills `probes`, and starts to fetch what they will lead to, a step at a time.
     #[inline(never)]
     fn look_ahead<'k>(&mut self, keys: impl Iterator<Item = Field<'k>>) {
-        let (slots, mask) = (&self.slots[..], self.slots.len() - 1);
+        let (buckets, mask) = (&self.buckets[..], self.buckets.len() - 1);
+        let (entries, hasher) = (&self.entries[..], self.hasher.clone());
+        let guess = |hash: u64| {
+            let bucket = &buckets[hash as usize & mask];
+            entry_in(bucket, tagged(*bucket, tag_of(hash)))
+        };
+        if entries.len() <= CACHED_ENTRIES {
+            for (probe, key) in self.probes.iter_mut().zip(keys) {
+                let made = Probe::of(key, &hasher);
+                *probe = Probe { guess: guess(made.hash), ..made };
+            }
+            return;
+        }
         let mut count = 0;
         for (probe, key) in self.probes.iter_mut().zip(keys) {
-            *probe = Probe::of(key, &self.hasher);
-            prefetch(slots, probe.hash as usize & mask);
+            *probe = Probe::of(key, &hasher);
+            prefetch(buckets, probe.hash as usize & mask);
             count += 1;
         }
-        let likely = |&Probe { hash, .. }: &Probe| {
-            let (first, second) = (slots[hash as usize & mask], slots[(hash as usize + 1) & mask]);
-            let slot = std::hint::select_unpredictable(first & TAG == tag_of(hash), first, second);
-            ((slot & !TAG) as usize).saturating_sub(1)
-        };
-        for probe in &self.probes[..count] {
-            prefetch(&self.entries, likely(probe));
+        for probe in &mut self.probes[..count] {
+            let bucket = &buckets[probe.hash as usize & mask];
+            let slots = tagged(*bucket, tag_of(probe.hash));
+            // A new key must not send for some other key's entry.
+            probe.guess = std::hint::select_unpredictable(slots == 0, 0, entry_in(bucket, slots));
+            prefetch(entries, probe.guess);
         }
         // Worth a pass only where long keys are common.
-        if self.long_keys.len() > self.entries.len() / 4 {
+        if self.long_keys.len() > entries.len() / 4 {
             for probe in &self.probes[..count] {
-                let packed = self.entries[likely(probe)].0;
+                let packed = entries[probe.guess].0;
                 prefetch(&self.long_keys, usize::from(packed[1] >= LONG) * long_span(packed).0);
             }
         }
     }
 
-    /// The key's entry, or else the free slot for it.
-    #[inline(always)]
-    fn find(&self, Probe { packed, hash }: Probe, key: Field<'_>) -> Result<usize, usize> {
-        let mask = self.slots.len() - 1;
-        let mut at = hash as usize & mask;
-        loop {
-            let slot = self.slots[at];
-            // Another tag, or a free slot, makes this too great.
-            let entry = (slot ^ tag_of(hash)).wrapping_sub(1) as usize;
-            if let Some(&(stored, _)) = self.entries.get(entry).filter(|_| slot != 0)
-                && stored[0] == packed[0]
-                && if packed[1] < LONG { stored[1] == packed[1] } else { self.holds(stored, key) }
-            {
-                return Ok(entry);
-            } else if slot == 0 {
-                return Err(at);
+    #[inline(never)]
+    fn find_or_add(&mut self, probe: usize, key: Field<'_>) -> &mut V {
+        let Probe { mut packed, hash, .. } = self.probes[probe];
+        for at in hash as usize & u32::MAX as usize.. {
+            let bucket = &self.buckets[at & (self.buckets.len() - 1)];
+            let mut slots = tagged(*bucket, tag_of(hash));
+            while slots != 0 {
+                let entry = entry_in(bucket, slots);
+                if is_key(self.entries[entry].0, packed, key, &self.long_keys) {
+                    return &mut self.entries[entry].1;
+                }
+                slots &= slots - 1;
             }
-            at = (at + 1) & mask;
+            if bucket.as_array()[BUCKET_SLOTS - 1] == 0 {
+                break;
+            }
         }
-    }
-
-    #[inline(always)]
-    fn holds(&self, stored: Packed, long_key: Field<'_>) -> bool {
-        let (place, len) = long_span(stored);
-        stored[1] >= LONG
-            && len == long_key.len()
-            && long_key.heads().zip(&self.long_keys[place..]).all(|(head, kept)| head == *kept)
-    }
-
-    #[inline(always)]
-    fn add(&mut self, slot: usize, Probe { mut packed, hash }: Probe, key: Field<'_>) -> usize {
         if packed[1] >= LONG {
             packed[1] |= (self.long_keys.len() as u64) << LEN_BITS;
             self.long_keys.extend(key.heads());
         }
-        self.entries.push((packed, V::default()));
-        self.slots[slot] = tag_of(hash) | self.entries.len() as u32;
-        self.entries.len() - 1
+        insert(&mut self.buckets, hash, self.entries.len());
+        &mut self.entries.push_mut((packed, V::default())).1
     }
 
-    /// A small table is kept emptier, as its misses are mispredictions rather than cache misses.
-    fn slots_wanted(&self) -> usize {
+    /// A small table is kept emptier, so that tags seldom clash.
+    fn buckets_wanted(&self) -> usize {
         let entries = self.len() + BATCH_RECORDS;
-        (entries * 8).min(8 * CACHED_ENTRIES).max(entries * 2).next_power_of_two()
+        (entries * 4).min(4 * CACHED_ENTRIES).max(entries * 3 / 2).next_power_of_two()
+            / BUCKET_SLOTS
     }
 
     #[inline(never)]
     fn make_room(&mut self) {
         reserve_huge(&mut self.entries, self.memory);
         reserve_huge(&mut self.long_keys, self.memory);
-        if self.slots_wanted() <= self.slots.len() {
+        if self.buckets_wanted() <= self.buckets.len() {
             return;
         }
-        let mask = self.slots_wanted() - 1;
-        reserve_huge(&mut self.slots, self.memory.min(8 * MOST_ENTRIES));
-        self.slots.clear();
-        self.slots.resize(mask + 1, 0);
-        let mut number = 0;
-        for entries in self.entries.chunks(BATCH_RECORDS) {
+        let mask = self.buckets_wanted() - 1;
+        reserve_huge(&mut self.buckets, self.memory.min(8 * MOST_ENTRIES));
+        self.buckets.clear();
+        self.buckets.resize(mask + 1, Bucket::ZERO);
+        for (batch, entries) in self.entries.chunks(BATCH_RECORDS).enumerate() {
             for (probe, (packed, _)) in self.probes.iter_mut().zip(entries) {
                 probe.hash = hash_of(*packed, &self.hasher);
-                prefetch(&self.slots, probe.hash as usize & mask);
+                prefetch(&self.buckets, probe.hash as usize & mask);
             }
-            for probe in &self.probes[..entries.len()] {
-                let mut at = probe.hash as usize & mask;
-                while self.slots[at] != 0 {
-                    at = (at + 1) & mask;
-                }
-                number += 1;
-                self.slots[at] = tag_of(probe.hash) | number;
+            for (at, probe) in self.probes[..entries.len()].iter().enumerate() {
+                insert(&mut self.buckets, probe.hash, batch * BATCH_RECORDS + at);
             }
         }
     }
@@ -240,6 +277,6 @@ impl<V: Default> Table<V> {
         }
         self.entries.clear();
         self.long_keys.clear();
-        self.slots.fill(0);
+        self.buckets.fill(Bucket::ZERO);
     }
 }
