@@ -100,7 +100,7 @@ impl<const N: usize> Layout<N> {
 
     #[inline(always)]
     pub fn fits(&self, width: usize) -> bool {
-        (self.shortest..=self.order.len()).contains(&width)
+        width == self.order.len() || (self.shortest..self.order.len()).contains(&width)
     }
 
     #[inline(always)]

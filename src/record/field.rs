@@ -4,6 +4,8 @@ use std::ops::Deref;
 
 use wide::u8x16;
 
+use super::lines::BYTE_ORDER_MARK;
+
 /// How many bytes past its end a field can be read.
 pub const PADDING: usize = 32;
 
@@ -147,6 +149,12 @@ impl<'a> Field<'a> {
     #[inline(always)]
     pub fn has_byte_within(self, least: u8, most: u8) -> bool {
         self.has(|bytes| within(bytes, least, most))
+    }
+
+    /// Whether it starts with a byte-order mark.
+    #[inline(always)]
+    pub fn is_marked(self) -> bool {
+        self.window() == [BYTE_ORDER_MARK[0]] && self.starts_with(BYTE_ORDER_MARK)
     }
 
     #[inline(always)]

@@ -35,14 +35,16 @@ pub trait Visitor {
 #[derive(Clone)]
 pub struct Index {
     /// `BEFORE_ALL`, then where each field ends in the window.
-    bounds: Vec<u32>,
+    bounds: Box<[u32; WINDOW + 65]>,
     /// For each line, the place of its last field's end in `bounds`.
-    lasts: Vec<u32>,
+    lasts: Box<[u32; WINDOW + 64]>,
+    /// In the last window, 64 bytes seldom held more than two line ends.
+    has_long_lines: bool,
 }
 
 impl Default for Index {
     fn default() -> Self {
-        Self { bounds: vec![0; WINDOW + 65], lasts: vec![0; WINDOW + 64] }
+        Self { bounds: Box::new([0; _]), lasts: Box::new([0; _]), has_long_lines: false }
     }
 }
 
@@ -92,15 +94,15 @@ impl Index {
             let own = &mut bounds[first..last as usize + 1];
             let [_, .., end] = *own else { unreachable!("a line has a field") };
             let row = Row::new(text, (own, &own[1..]), separator, clutter);
-            if text.after(start).window::<3>() == *BYTE_ORDER_MARK || !to.row(row) {
+            if text.part(start, end as usize).is_marked() || !to.row(row) {
                 to.line(offset + start, unmarked(text.part(start, end as usize)))?;
             }
-            let is_pair = text.after(end as usize).window() == *b"\r\n";
-            let end = end + u32::from(is_pair & (end as usize + 1 < text.len()));
+            let end = end + u32::from(text.after(end as usize).window() == *b"\r\n");
             own[own.len() - 1] = end;
             (start, first) = (end as usize + 1, last as usize);
         }
-        Ok(start)
+        // A final CR may have been taken with an LF of the padding.
+        Ok(start.min(text.len()))
     }
 
     /// Indexes the whole lines of `window`, up to the first that is not usual, and counts them.
@@ -120,7 +122,7 @@ struct Window<'a> {
 
 #[inline]
 fn unmarked(line: Field<'_>) -> Field<'_> {
-    if line.starts_with(BYTE_ORDER_MARK) { line.after(BYTE_ORDER_MARK.len()) } else { line }
+    if line.is_marked() { line.after(BYTE_ORDER_MARK.len()) } else { line }
 }
 
 /// Each line from `offset` on, with its own offset, less any byte-order mark.
@@ -148,42 +150,49 @@ impl Kernel for Fill<'_> {
     #[inline(always)]
     fn run<L: Lanes>(self) -> Self::Output {
         // A loop of its own for each, which keeps the masks in registers.
-        if self.dialect.separator == SPACES {
-            self.scan::<L, true>()
-        } else {
-            self.scan::<L, false>()
+        let or_quote = |at: usize| self.dialect.foreign.get(at).copied().unwrap_or(b'"');
+        let [first, second, third] = [or_quote(0), or_quote(1), or_quote(2)];
+        match (self.dialect.separator, self.dialect.foreign.len()) {
+            (SPACES, _) | (_, 3..) => self.scan::<L, 4>([b'"', first, second, third]),
+            (_, 0) => self.scan::<L, 1>([b'"']),
+            _ => self.scan::<L, 3>([b'"', first, second]),
         }
     }
 }
 
 impl Fill<'_> {
+    /// `rare` are the quote and the foreign bytes.
     #[inline(always)]
-    fn scan<L: Lanes, const BY_SPACES: bool>(self) -> (usize, Clutter) {
+    fn scan<L: Lanes, const N: usize>(self, rare: [u8; N]) -> (usize, Clutter) {
         let Self { index, window, dialect } = self;
-        let (all_bounds, lasts) = (&mut index.bounds[..], &mut index.lasts[..]);
+        let (all_bounds, lasts) = (&mut *index.bounds, &mut *index.lasts);
         all_bounds[0] = BEFORE_ALL;
         let (mut fields, mut lines, mut clutter) = (1, 0, 0);
-        let (mut after_return, mut after_break, mut after_space) = (Carry(0), Carry(1), Carry(0));
+        let (mut after_break, mut after_space) = (Carry(1), Carry(0));
         let mut quotes = Quotes::default();
-        let mut rare = [b'"'; 4];
-        rare[..dialect.foreign.len()].copy_from_slice(dialect.foreign);
         let mut base = 0;
         while base < window.len() {
             let lanes: L = simd::load(window, base, 0xFF);
-            let (feeds, returns) = (lanes.equal(b'\n'), lanes.equal(b'\r'));
-            let mut ends = returns | feeds & !after_return.shift(returns);
+            let mut ends = lanes.equal_any([b'\n', b'\r']);
             let mut separators = lanes.equal(dialect.separator);
-            let breaks = separators | feeds | returns;
+            let breaks = separators | ends;
             let field_starts = after_break.shift(breaks);
-            if BY_SPACES {
-                clutter |= (separators | ends) & field_starts;
+            // Only a CRLF or an empty last field puts a line end right after a break.
+            if ends & field_starts != 0 {
+                let returns = lanes.equal(b'\r');
+                let mut after_return = Carry((base > 0 && window[base - 1] == b'\r').into());
+                ends &= returns | !after_return.shift(returns);
+                clutter |= ends & field_starts;
+            }
+            let spaces = lanes.equal(b' ');
+            clutter |= spaces & field_starts;
+            if N == 4 && dialect.separator == SPACES {
                 separators &= !field_starts;
             } else {
-                let spaces = lanes.equal(b' ');
-                clutter |= (spaces | ends) & field_starts | breaks & after_space.shift(spaces);
+                clutter |= breaks & after_space.shift(spaces);
             }
             let (mut next, rarities) = (base + 64, lanes.equal_any(rare));
-            if rarities != 0 || quotes.are_pending {
+            if rarities | quotes.pending != 0 {
                 let marks = lanes.equal(b'"');
                 let (inside, misplaced) = quotes.follow(marks, field_starts, breaks);
                 let refused = if dialect.quotes { rarities & !marks } else { rarities };
@@ -196,12 +205,16 @@ impl Fill<'_> {
                 }
             }
             let (bounds, before) = (separators | ends, fields as u32);
-            list_bits::<4>(ends, lasts, &mut lines, |rest| {
-                before + (bounds & below_lowest(rest)).count_ones()
-            });
-            list_places(bounds, base as u32, all_bounds, &mut fields);
+            let last_field = |rest| before + (bounds & below_lowest(rest)).count_ones();
+            if index.has_long_lines {
+                list_bits::<2>(ends, lasts, &mut lines, last_field);
+            } else {
+                list_bits::<4>(ends, lasts, &mut lines, last_field);
+            }
+            list_places::<L>(bounds, base as u32, all_bounds, &mut fields);
             base = next;
         }
+        index.has_long_lines = lines * 40 < window.len();
         (lines, if clutter == 0 { Clutter::None } else { Clutter::SpacesAndQuotes })
     }
 }
@@ -228,8 +241,8 @@ struct Quotes {
     /// All ones while a quote is open.
     open: u64,
     after_close: Carry,
-    /// One of those two matters to the next 64 bytes.
-    are_pending: bool,
+    /// Not 0 if one of those two matters to the next 64 bytes.
+    pending: u64,
 }
 
 impl Quotes {
@@ -240,7 +253,7 @@ impl Quotes {
         let inside = parity ^ self.open;
         self.open = (inside >> 63).wrapping_neg();
         let after_close = self.after_close.shift(marks & !inside);
-        self.are_pending = self.open | self.after_close.0 != 0;
+        self.pending = self.open | self.after_close.0;
         (inside, marks & inside & !field_starts | after_close & !breaks)
     }
 }

@@ -94,7 +94,9 @@ impl Objects {
         let mut rest = line;
         for member in 0.. {
             let known = self.leads[member % REMEMBERED];
-            let is_expected = rest.head() & known.mask == known.text && member < REMEMBERED;
+            let is_expected = rest.head() & known.mask == known.text
+                && member < REMEMBERED
+                && (known.is_quoted || rest.get(known.len as usize) > Some(&b'"'));
             let Lead { len: lead_len, slot, is_quoted, .. } =
                 if is_expected { known } else { self.learn(member, rest)? };
             let value = rest.after(lead_len as usize);

@@ -9,6 +9,7 @@ pub trait Lanes: Copy {
     fn load(bytes: &[u8; 64]) -> Self;
     fn equal_any<const N: usize>(self, bytes: [u8; N]) -> u64;
     fn within(self, least: u8, most: u8) -> u64;
+    fn add(left: [u32; 8], right: [u32; 8]) -> [u32; 8];
 
     #[inline(always)]
     fn equal(self, byte: u8) -> u64 {
@@ -69,7 +70,7 @@ pub fn list_bits<const RUN: usize>(
 /// As `list_bits`, for `base` plus each bit's place. It takes the same time for any mask, which is
 /// less when more than a few bits are set.
 #[inline(always)]
-pub fn list_places(mask: u64, base: u32, list: &mut [u32], count: &mut usize) {
+pub fn list_places<L: Lanes>(mask: u64, base: u32, list: &mut [u32], count: &mut usize) {
     static PLACES: [[u32; 8]; 256] = {
         let (mut places, mut byte) = ([[0; 8]; 256], 0usize);
         while byte < 256 {
@@ -83,12 +84,12 @@ pub fn list_places(mask: u64, base: u32, list: &mut [u32], count: &mut usize) {
         places
     };
     let room: &mut [u32; 64] = list[*count..].first_chunk_mut().expect("room for every bit");
-    let (mut filled, mut bases) = (0, u32x8::splat(base));
+    let (mut filled, mut bases) = (0, [base; 8]);
     for byte in mask.to_le_bytes() {
-        let places = u32x8::from_array(PLACES[usize::from(byte)]) + bases;
-        room[filled..filled + 8].copy_from_slice(places.as_array());
+        let places = L::add(PLACES[usize::from(byte)], bases);
+        room[filled..filled + 8].copy_from_slice(&places);
         filled += u64::from(byte).count_ones() as usize;
-        bases += u32x8::splat(8);
+        bases = L::add(bases, [8; 8]);
     }
     *count += filled;
 }
@@ -118,6 +119,11 @@ impl Lanes for Baseline {
     #[inline(always)]
     fn within(self, least: u8, most: u8) -> u64 {
         self.mask(|part| within(part, least, most))
+    }
+
+    #[inline(always)]
+    fn add(left: [u32; 8], right: [u32; 8]) -> [u32; 8] {
+        (u32x8::from_array(left) + u32x8::from_array(right)).to_array()
     }
 }
 
@@ -185,6 +191,12 @@ mod avx2 {
                     _mm256_min_epu8(_mm256_max_epu8(self.1, least), most),
                 )
             }])
+        }
+
+        #[inline(always)]
+        fn add(left: [u32; 8], right: [u32; 8]) -> [u32; 8] {
+            // SAFETY: AVX2 is present; see the type.
+            bytemuck::cast(unsafe { _mm256_add_epi32(bytemuck::cast(left), bytemuck::cast(right)) })
         }
     }
 }

@@ -19,8 +19,7 @@ pub fn each_word<'a>(text: Field<'a>, mut take: impl FnMut(Field<'a>)) {
         let (words, unfinished) = edges[..count].as_chunks::<2>();
         for &[start, end] in words {
             let mut word = text.part(start as usize, end as usize);
-            if word.window::<3>() == *BYTE_ORDER_MARK
-                && word.len() >= BYTE_ORDER_MARK.len()
+            if word.is_marked()
                 && text[..start as usize].last().is_none_or(|&byte| is_line_end(byte))
             {
                 word = word.after(BYTE_ORDER_MARK.len());
@@ -51,7 +50,7 @@ impl Kernel for Edges<'_> {
             let lanes: L = simd::load(self.text, base, b' ');
             let letters = !(lanes.equal(b' ') | lanes.within(b'\t', b'\r'));
             let edges = letters ^ after_letter.shift(letters);
-            list_places(edges, base as u32, self.edges, &mut self.count);
+            list_places::<L>(edges, base as u32, self.edges, &mut self.count);
         }
         self.count
     }

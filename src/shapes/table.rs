@@ -14,6 +14,7 @@ const TAG: u32 = 0xFF00_0000;
 const MOST_ENTRIES: usize = !TAG as usize - BATCH_RECORDS;
 /// Up to this many entries stay in cache without help.
 const CACHED_ENTRIES: usize = 8 << 10;
+const RECENT_SLOTS: usize = 8 * CACHED_ENTRIES;
 
 /// More would hardly help, and places in a table's side pools are 32 bits wide.
 const MOST_MEMORY: usize = 2 << 30;
@@ -39,6 +40,8 @@ pub struct Table<V> {
     entries: Vec<(Packed, V)>,
     /// Each as its `heads`.
     long_keys: Vec<u128>,
+    /// While the table is small: for each hash, the entry that last had it, or any other number.
+    recent: Box<[u16; RECENT_SLOTS]>,
     hasher: RandomState,
     probes: Box<[Probe; BATCH_RECORDS]>,
     pub memory: usize,
@@ -59,7 +62,7 @@ impl Probe {
         if key.len() <= LONGEST_INLINE {
             let head = key.head();
             let packed = [head as u64, (head >> 64) as u64 | (key.len() as u64) << 56];
-            return Self { packed, hash: hash_of(packed, hasher), guess: 0 };
+            return Self { packed, hash: short_hash(packed, hasher), guess: 0 };
         }
         let mut state = hasher.build_hasher();
         for head in key.heads() {
@@ -71,8 +74,8 @@ impl Probe {
 }
 
 #[inline(always)]
-fn hash_of([low, high]: Packed, hasher: &RandomState) -> u64 {
-    if high >= LONG { low } else { hasher.hash_one(u128::from(low) | u128::from(high) << 64) }
+fn short_hash([low, high]: Packed, hasher: &RandomState) -> u64 {
+    hasher.hash_one(u128::from(low) | u128::from(high) << 64)
 }
 
 /// Never 0, so that no free slot has it.
@@ -108,23 +111,25 @@ fn insert(buckets: &mut [Bucket], hash: u64, entry: usize) {
 
 /// The place and length of a long key.
 #[inline(always)]
-fn long_span(packed: Packed) -> (usize, usize) {
-    (((packed[1] & !LONG) >> LEN_BITS) as usize, packed[1] as usize % (1 << LEN_BITS))
+fn long_span(high: u64) -> (usize, usize) {
+    (((high & !LONG) >> LEN_BITS) as usize, high as usize % (1 << LEN_BITS))
 }
 
 /// Whether an entry's key is `key`, which packs as `packed`.
 #[inline(always)]
-fn is_key(stored: Packed, packed: Packed, key: Field<'_>, long_keys: &[u128]) -> bool {
+fn is_key(stored: &Packed, packed: Packed, key: Field<'_>, long_keys: &[u128]) -> bool {
     #[inline(never)]
-    fn is_long_key(stored: Packed, key: Field<'_>, long_keys: &[u128]) -> bool {
+    fn is_long_key(stored: u64, key: Field<'_>, long_keys: &[u128]) -> bool {
         let (place, len) = long_span(stored);
-        len == key.len() && key.heads().zip(&long_keys[place..]).all(|(head, kept)| head == *kept)
+        stored >= LONG
+            && len == key.len()
+            && key.heads().zip(&long_keys[place..]).all(|(head, kept)| head == *kept)
     }
     stored[0] == packed[0]
-        && if stored[1] < LONG {
+        && if key.len() <= LONGEST_INLINE {
             stored[1] == packed[1]
         } else {
-            is_long_key(stored, key, long_keys)
+            is_long_key(stored[1], key, long_keys)
         }
 }
 
@@ -135,6 +140,7 @@ impl<V: Default> Table<V> {
             buckets: Vec::new(),
             entries: Vec::new(),
             long_keys: Vec::new(),
+            recent: bytemuck::zeroed_box(),
             hasher: RandomState::default(),
             probes: Box::new([Probe::default(); BATCH_RECORDS]),
         }
@@ -159,14 +165,44 @@ impl<V: Default> Table<V> {
         mut apply: impl FnMut(&mut V, Field<'k>, T),
     ) {
         self.make_room();
+        if self.len() <= CACHED_ENTRIES {
+            return self.update_cached(batch, apply);
+        }
         self.look_ahead(batch.clone().map(|(key, _)| key));
         for (at, (key, item)) in (0..BATCH_RECORDS).zip(batch) {
-            let Probe { packed, guess, .. } = self.probes[at];
-            let value = match self.entries.get_mut(guess) {
-                Some((stored, value)) if is_key(*stored, packed, key, &self.long_keys) => value,
-                _ => self.find_or_add(at, key),
+            let Probe { packed, hash, guess } = self.probes[at];
+            let entry = match self.entries.get(guess) {
+                Some((stored, _)) if is_key(stored, packed, key, &self.long_keys) => guess,
+                _ => self.find_or_add(packed, hash, key),
             };
-            apply(value, key, item);
+            apply(&mut self.entries[entry].1, key, item);
+        }
+    }
+
+    /// With no cache miss to hide, the fewest instructions win.
+    #[inline(never)]
+    fn update_cached<'k, T>(
+        &mut self,
+        mut batch: impl Iterator<Item = (Field<'k>, T)>,
+        mut apply: impl FnMut(&mut V, Field<'k>, T),
+    ) {
+        let hasher = self.hasher.clone();
+        'batch: loop {
+            let (entries, long_keys, recent) =
+                (&mut self.entries[..], &self.long_keys[..], &*self.recent);
+            let (Probe { packed, hash, .. }, key, item) = loop {
+                let Some((key, item)) = batch.next() else { break 'batch };
+                let probe = Probe::of(key, &hasher);
+                match entries.get_mut(usize::from(recent[probe.hash as usize % RECENT_SLOTS])) {
+                    Some((stored, value)) if is_key(stored, probe.packed, key, long_keys) => {
+                        apply(value, key, item);
+                    }
+                    _ => break (probe, key, item),
+                }
+            };
+            let entry = self.find_or_add(packed, hash, key);
+            self.recent[hash as usize % RECENT_SLOTS] = entry as u16;
+            apply(&mut self.entries[entry].1, key, item);
         }
     }
 
@@ -175,17 +211,6 @@ impl<V: Default> Table<V> {
     fn look_ahead<'k>(&mut self, keys: impl Iterator<Item = Field<'k>>) {
         let (buckets, mask) = (&self.buckets[..], self.buckets.len() - 1);
         let (entries, hasher) = (&self.entries[..], self.hasher.clone());
-        let guess = |hash: u64| {
-            let bucket = &buckets[hash as usize & mask];
-            entry_in(bucket, tagged(*bucket, tag_of(hash)))
-        };
-        if entries.len() <= CACHED_ENTRIES {
-            for (probe, key) in self.probes.iter_mut().zip(keys) {
-                let made = Probe::of(key, &hasher);
-                *probe = Probe { guess: guess(made.hash), ..made };
-            }
-            return;
-        }
         let mut count = 0;
         for (probe, key) in self.probes.iter_mut().zip(keys) {
             *probe = Probe::of(key, &hasher);
@@ -203,21 +228,20 @@ impl<V: Default> Table<V> {
         if self.long_keys.len() > entries.len() / 4 {
             for probe in &self.probes[..count] {
                 let packed = entries[probe.guess].0;
-                prefetch(&self.long_keys, usize::from(packed[1] >= LONG) * long_span(packed).0);
+                prefetch(&self.long_keys, usize::from(packed[1] >= LONG) * long_span(packed[1]).0);
             }
         }
     }
 
     #[inline(never)]
-    fn find_or_add(&mut self, probe: usize, key: Field<'_>) -> &mut V {
-        let Probe { mut packed, hash, .. } = self.probes[probe];
+    fn find_or_add(&mut self, mut packed: Packed, hash: u64, key: Field<'_>) -> usize {
         for at in hash as usize & u32::MAX as usize.. {
             let bucket = &self.buckets[at & (self.buckets.len() - 1)];
             let mut slots = tagged(*bucket, tag_of(hash));
             while slots != 0 {
                 let entry = entry_in(bucket, slots);
-                if is_key(self.entries[entry].0, packed, key, &self.long_keys) {
-                    return &mut self.entries[entry].1;
+                if is_key(&self.entries[entry].0, packed, key, &self.long_keys) {
+                    return entry;
                 }
                 slots &= slots - 1;
             }
@@ -230,14 +254,12 @@ impl<V: Default> Table<V> {
             self.long_keys.extend(key.heads());
         }
         insert(&mut self.buckets, hash, self.entries.len());
-        &mut self.entries.push_mut((packed, V::default())).1
+        self.entries.push((packed, V::default()));
+        self.entries.len() - 1
     }
 
-    /// A small table is kept emptier, so that tags seldom clash.
     fn buckets_wanted(&self) -> usize {
-        let entries = self.len() + BATCH_RECORDS;
-        (entries * 4).min(4 * CACHED_ENTRIES).max(entries * 3 / 2).next_power_of_two()
-            / BUCKET_SLOTS
+        ((self.len() + BATCH_RECORDS) * 3 / 2).next_power_of_two() / BUCKET_SLOTS
     }
 
     #[inline(never)]
@@ -253,7 +275,8 @@ impl<V: Default> Table<V> {
         self.buckets.resize(mask + 1, Bucket::ZERO);
         for (batch, entries) in self.entries.chunks(BATCH_RECORDS).enumerate() {
             for (probe, (packed, _)) in self.probes.iter_mut().zip(entries) {
-                probe.hash = hash_of(*packed, &self.hasher);
+                probe.hash =
+                    if packed[1] < LONG { short_hash(*packed, &self.hasher) } else { packed[0] };
                 prefetch(&self.buckets, probe.hash as usize & mask);
             }
             for (at, probe) in self.probes[..entries.len()].iter().enumerate() {
@@ -270,7 +293,7 @@ impl<V: Default> Table<V> {
             let key: &[u8] = if packed[1] < LONG {
                 &bytemuck::bytes_of(packed)[..(packed[1] >> 56) as usize]
             } else {
-                let (place, len) = long_span(*packed);
+                let (place, len) = long_span(packed[1]);
                 &bytemuck::cast_slice(&self.long_keys[place..])[..len]
             };
             take(key, value);
