@@ -18,6 +18,7 @@ mod fuzz;
 mod generate;
 mod geo;
 mod hadoop;
+#[expect(missing_docs, reason = "the built-in jobs are hidden, and each has its own `about`")]
 mod jobs;
 mod library;
 mod record;

@@ -39,7 +39,6 @@ use job::Log;
 use long_lines::LongLines;
 pub use outcome::{Outcome, Progress, TaskKind, TaskRecord};
 use part::Destination;
-pub use part::Part;
 pub use reduce::Partition;
 pub use schedule::{Stopped, each};
 pub use scratch::Scratch;

@@ -11,12 +11,12 @@ use std::ops::Range;
 
 use anyhow::Result;
 
+use super::Sorted;
 use super::comparator;
 use super::cursor::Cursor;
 use super::key_spec::KeyFields;
 use super::layout::{self, COLUMN_BYTES, LAST_COLUMN, Tag};
 use super::scratch::ScratchFile;
-use crate::task::Sorted;
 
 /// The tag of a cursor with no more records.
 const ENDED: Tag = Tag::MAX;

@@ -6,6 +6,7 @@
 mod arena;
 pub mod comparator;
 mod cursor;
+mod ends;
 pub mod key_spec;
 #[cfg(test)]
 mod key_tests;
@@ -30,8 +31,8 @@ use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize, Ordering::Relaxed};
 
 use anyhow::Result;
 
-use crate::task::Collect;
 use arena::Arena;
+pub use ends::{Collect, Sorted};
 use key_spec::KeyFields;
 pub use layout::copy_short;
 use merge::Keys;

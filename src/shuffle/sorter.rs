@@ -4,6 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::{Error, Result};
 
+use super::Collect;
 use super::Shuffle;
 use super::arena::Arena;
 use super::comparator::{self, Quirks};
@@ -11,7 +12,6 @@ use super::key_spec::KeyFields;
 use super::layout::LONGEST_HEADER;
 use super::merge::Records;
 use super::run::{Run, RunWriter};
-use crate::task::Collect;
 
 /// Takes one task's records, and makes runs of them.
 pub struct Sorter<'a> {

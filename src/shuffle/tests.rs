@@ -6,8 +6,8 @@ use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 
+use super::Sorted;
 use super::*;
-use crate::task::Sorted;
 
 type Record = (u32, Vec<u8>, Vec<u8>);
 

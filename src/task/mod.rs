@@ -14,6 +14,7 @@ use std::io::Write;
 use anyhow::Result;
 
 use crate::record::place::Block;
+pub use crate::shuffle::{Collect, Sorted};
 pub use tally::Tally;
 
 /// A job with its options settled. Its result does not depend on the order of its input or of a
@@ -60,23 +61,6 @@ pub trait Mapper: Send {
 
 /// Takes keys a batch at a time.
 pub type Watcher = Box<dyn FnMut(&mut dyn Iterator<Item = &[u8]>) + Send>;
-
-/// Receives a mapper's records. One that fails keeps the error for its owner, who asks after
-/// each block, so that the loop over records has no error path.
-pub trait Collect {
-    fn push(&mut self, reducer: u32, key: &[u8], value: &[u8]);
-
-    /// Records leave this process as lines, so values must be text, and as few as can be.
-    fn writes_lines(&self) -> bool {
-        false
-    }
-}
-
-/// A reducer's input.
-pub trait Sorted {
-    /// The next key and value.
-    fn next(&mut self) -> Result<Option<(&[u8], &[u8])>>;
-}
 
 /// A mistake on the command line, which exits with status 2.
 #[derive(Debug)]

@@ -153,7 +153,7 @@ impl Destination {
                 && let Some(to) = path::absolute(&target.real)?.ancestors().flat_map(Path::canonicalize).next()
                 && from.is_dir()
                 // A copy from a folder that holds the root leaves the root out.
-                && !(source.local && !from.starts_with(shell.store.root()))
+                && (!source.local || from.starts_with(shell.store.root()))
             {
                 ensure!(!to.starts_with(&from), "{source} to {target}: is a subdirectory of itself");
             }

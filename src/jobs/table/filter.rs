@@ -19,8 +19,11 @@ pub const WHERE: Opt = Opt::new(
 )
 .repeated();
 
-/// Each with the outcomes of comparing a cell to the value that pass, and whether it is numeric.
-const OPERATORS: [(&str, fn(Ordering) -> bool, bool); 7] = [
+/// Whether a cell that compares so to the value passes.
+type Passes = fn(Ordering) -> bool;
+
+/// Each with whether it is numeric.
+const OPERATORS: [(&str, Passes, bool); 7] = [
     ("!=", Ordering::is_ne, false),
     ("<=", Ordering::is_le, true),
     (">=", Ordering::is_ge, true),
@@ -34,7 +37,7 @@ const OPERATORS: [(&str, fn(Ordering) -> bool, bool); 7] = [
 pub struct Condition {
     pub column: Vec<u8>,
     value: Vec<u8>,
-    passes: fn(Ordering) -> bool,
+    passes: Passes,
     is_numeric: bool,
 }
 

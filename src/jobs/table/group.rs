@@ -70,8 +70,10 @@ const OTHER_ROWS: usize = 0;
 /// Gives a row to a group whose cells are all empty.
 const GROUP_EXISTS: usize = 1;
 
-/// Each item of `--agg`: its name, function and column.
-fn aggregates(options: &Options) -> Result<Vec<(&'static str, Function, Option<&[u8]>)>> {
+/// An item of `--agg`: its name, function and column.
+type Aggregate<'a> = (&'static str, Function, Option<&'a [u8]>);
+
+fn aggregates(options: &Options) -> Result<Vec<Aggregate<'_>>> {
     let items = listed(options, &AGG).into_iter().map(|item| {
         let (name, column) = item.split_once_str(":").map_or((item, None), |(a, b)| (a, Some(b)));
         match FUNCTIONS.iter().find(|(known, _)| known.as_bytes() == name) {

@@ -1,5 +1,7 @@
 //! The web log of a course site: cleaned visits, visits by page, and the top pages.
 
+#![expect(clippy::redundant_closure, reason = "only a closure can be forced inline at its call")]
+
 mod raw;
 mod visits;
 

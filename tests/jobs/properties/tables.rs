@@ -94,7 +94,8 @@ impl Trial {
 
     /// Perhaps filters `rows`, and returns the options that do the same.
     fn filter(&mut self, rows: &mut Vec<Row>) -> &'static str {
-        let filters: [(_, fn(&Row) -> bool); 5] = [
+        type Keeps = fn(&Row) -> bool;
+        let filters: [(_, Keeps); 5] = [
             ("", |_| true),
             ("", |_| true),
             (" --where tag!=a", |row| row[1] != "a"),
