@@ -7,6 +7,7 @@ mod exec;
 mod generate;
 mod jobs;
 mod kit;
+mod layers;
 mod library;
 mod report;
 mod streaming;
