@@ -54,19 +54,8 @@ def is_isolated(folder: Path) -> None:
 def as_new_user(folder: Path) -> Words:
     """Copies the folder to a home of its own on HDFS, where relative paths then lead."""
     words: Words = [*CLUSTER, "env", f"HADOOP_USER_NAME={folder.name}"]
-    run(
-        [
-            *words,
-            "hadoop",
-            "fs",
-            "-D",
-            "dfs.blocksize=131072",
-            "-put",
-            folder,
-            f"/user/{folder.name}",
-        ],
-        folder,
-    )
+    small_blocks = ["-D", "dfs.blocksize=131072"]
+    run([*words, "hadoop", "fs", *small_blocks, "-put", folder, f"/user/{folder.name}"], folder)
     return words
 
 
@@ -107,6 +96,6 @@ def bad_record(folder: Path) -> None:
 def transcript(folder: Path) -> None:
     recorded = REPO / "fixtures/exec/files.txt"
     replayed = run([*CLUSTER, recorded.with_name("replay"), recorded], folder).stdout
-    lines = (text.splitlines(keepends=True) for text in (recorded.read_text(), replayed))
-    difference = "".join(difflib.unified_diff(*lines, "recorded", "HDFS"))
+    before, after = (text.splitlines(keepends=True) for text in (recorded.read_text(), replayed))
+    difference = "".join(difflib.unified_diff(before, after, "recorded", "HDFS"))
     expect(not difference, difference)

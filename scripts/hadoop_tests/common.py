@@ -38,7 +38,7 @@ def run(words: Words, folder: Path, status: int = 0) -> subprocess.CompletedProc
 
 
 def quoted(words: Words) -> str:
-    return shlex.join(map(os.fspath, words))
+    return shlex.join(map(str, words))
 
 
 def expect(holds: bool, problem: str) -> None:

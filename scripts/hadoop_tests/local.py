@@ -52,7 +52,7 @@ def by_hand(case: Case, folder: Path) -> None:
         files.append("bounds")
         options += " --boundaries bounds"
     command: Words = [
-        *["hadoop", "jar", streaming_jar(), "-files", ",".join(files), "-input", inputs],
+        *["hadoop", "jar", str(streaming_jar()), "-files", ",".join(files), "-input", inputs],
         *["-output", "out", "-numReduceTasks", str(case.several)],
         *["-mapper", f"{halves[0]} {options}", "-reducer", f"{halves[1]} {options}"],
     ]
