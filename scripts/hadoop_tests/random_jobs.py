@@ -65,9 +65,7 @@ class Job:
         for _ in range(self.random.randint(1, 3)):
             first = self.random.choice([1, 1, 1, 2, 2, 3])
             last = first + self.random.choice([0, 0, 0, 1, 2])
-            start = position(first)
-            # A slice that ends before it starts is undefined.
-            end = position(last) if last > first or "." not in start else str(last)
+            start, end = position(first), position(last)
             end = f",{end}" if self.chance(0.8) else ""
             specs.append(f"-k{start}{end}{self.random.choice(letters)}")
         return " ".join(specs)

@@ -14,7 +14,8 @@ const ZERO_FRACTION: Quirks = 2;
 /// The encoded keys may not be in the comparator's order.
 pub const ODD: Quirks = PADDED_OR_TAILED | ZERO_FRACTION;
 
-const MISSING: u8 = 0;
+const MISSING: [u8; 2] = [0, 0];
+const BACKWARDS: [u8; 2] = [0, 1];
 const FRACTION: u8 = 0xFF;
 const MOST_DIGITS: usize = 120;
 
@@ -25,8 +26,11 @@ pub fn encode(fields: &KeyFields, key: &[u8], out: &mut Vec<u8>) -> Quirks {
         let start = out.len();
         let slice = fields.slice(spec, key);
         match slice.clone() {
-            None => out.push(MISSING),
+            None => out.extend(MISSING),
             Some(range) if spec.numeric => quirks |= encode_number(number(key, range), out),
+            Some(Range { start, end }) if end < start => {
+                out.extend(BACKWARDS.into_iter().chain((!(start - end) as u32).to_be_bytes()));
+            }
             Some(range) => encode_text(&key[range], out),
         }
         if spec.reverse {
@@ -56,9 +60,19 @@ pub fn unpack(packed: &[u8]) -> (&[u8], &[u8]) {
     record.split_at(u32::from_le_bytes(*key_len) as usize)
 }
 
-/// Hadoop looks at a number's first byte even if its field is empty, and so at the separator.
-fn number(key: &[u8], slice: Range<usize>) -> &[u8] {
-    &key[slice.start..slice.end.max(slice.start + 1)]
+/// A number's text, and the byte at which its slice starts, which Hadoop reads even if the slice is
+/// empty: as a sign, and in place of a text that is used up.
+type Number<'a> = (&'a [u8], u8);
+
+fn number(key: &[u8], slice: Range<usize>) -> Number<'_> {
+    let first = key[slice.start];
+    (&key[slice.start..slice.end.max(slice.start + usize::from(first == b'-'))], first)
+}
+
+/// A slice that ends before it starts has a negative length, and Hadoop orders those by it.
+fn text(key: &[u8], slice: Range<usize>) -> (&[u8], isize) {
+    let len = slice.end as isize - slice.start as isize;
+    (key.get(slice).unwrap_or_default(), len)
 }
 
 fn invert(bytes: &mut [u8]) {
@@ -80,7 +94,7 @@ fn encode_text(text: &[u8], out: &mut Vec<u8>) {
 
 /// The count of whole digits and those digits; then a fraction, or else the one byte by which Hadoop
 /// tells equal numbers apart.
-fn encode_number(text: &[u8], out: &mut Vec<u8>) -> Quirks {
+fn encode_number((text, first): Number<'_>, out: &mut Vec<u8>) -> Quirks {
     let minus = text.starts_with(b"-");
     let (whole, tail) = split_digits(skip_zeros(&text[usize::from(minus)..]));
     let (fraction, rest) = tail.strip_prefix(b".").map_or((&[][..], tail), split_digits);
@@ -92,9 +106,9 @@ fn encode_number(text: &[u8], out: &mut Vec<u8>) -> Quirks {
         let quirks = if fraction.is_empty() { ZERO_FRACTION } else { 0 };
         (usual_mark, if rest.is_empty() { quirks } else { ODD })
     } else {
-        match tail.first().or(text.first()) {
-            None | Some(0x7F) => (usual_mark, ODD),
-            Some(&mark) => (mark, if mark == usual_mark { 0 } else { PADDED_OR_TAILED }),
+        match *tail.first().unwrap_or(&first) {
+            b'.' | 0x7F => (usual_mark, ODD),
+            mark => (mark, if mark == usual_mark { 0 } else { PADDED_OR_TAILED }),
         }
     };
     let start = out.len();
@@ -120,7 +134,7 @@ pub fn compare(fields: &KeyFields, a: &[u8], b: &[u8]) -> Ordering {
         let order = match (fields.slice(spec, a), fields.slice(spec, b)) {
             (None, None) => return Ordering::Equal,
             (Some(x), Some(y)) if spec.numeric => compare_numbers(number(a, x), number(b, y)),
-            (x, y) => x.map(|range| &a[range]).cmp(&y.map(|range| &b[range])),
+            (x, y) => x.map(|range| text(a, range)).cmp(&y.map(|range| text(b, range))),
         };
         if order.is_ne() {
             return if spec.reverse { order.reverse() } else { order };
@@ -129,10 +143,9 @@ pub fn compare(fields: &KeyFields, a: &[u8], b: &[u8]) -> Ordering {
     if fields.specs.is_empty() { a.cmp(b) } else { Ordering::Equal }
 }
 
-fn compare_numbers(a: &[u8], b: &[u8]) -> Ordering {
-    let first = |text: &[u8]| text.first().copied().unwrap_or(0);
+fn compare_numbers((a, a_first): Number<'_>, (b, b_first): Number<'_>) -> Ordering {
     match (a.strip_prefix(b"-"), b.strip_prefix(b"-")) {
-        (None, None) => compare_unsigned(a, b, (first(a), first(b))),
+        (None, None) => compare_unsigned(a, b, (a_first, b_first)),
         (Some(a), Some(b)) => compare_unsigned(a, b, (b'-', b'-')).reverse(),
         (Some(a), None) if is_nonzero(a) || is_nonzero(b) => Ordering::Less,
         (None, Some(b)) if is_nonzero(a) || is_nonzero(b) => Ordering::Greater,
@@ -144,10 +157,13 @@ fn compare_numbers(a: &[u8], b: &[u8]) -> Ordering {
 fn compare_unsigned(a: &[u8], b: &[u8], firsts: (u8, u8)) -> Ordering {
     let ((a_whole, a), (b_whole, b)) = (split_digits(skip_zeros(a)), split_digits(skip_zeros(b)));
     (a_whole.len(), a_whole).cmp(&(b_whole.len(), b_whole)).then_with(|| {
+        let next = |rest: &[u8], first: u8| *rest.first().unwrap_or(&first);
+        let (x, y) = (next(a, firsts.0), next(b, firsts.1));
         match (a.strip_prefix(b"."), b.strip_prefix(b".")) {
+            (None, None) if x != b'.' && y != b'.' => (x as i8).cmp(&(y as i8)),
+            // An empty slice at a point makes a point of the other side's next byte too.
             (None, None) => {
-                let signed = |rest: &[u8], first: u8| rest.first().copied().unwrap_or(first) as i8;
-                signed(a, firsts.0).cmp(&signed(b, firsts.1))
+                compare_fractions(a.get(1..).unwrap_or_default(), b.get(1..).unwrap_or_default())
             }
             (a, b) => compare_fractions(a.unwrap_or_default(), b.unwrap_or_default()),
         }

@@ -89,7 +89,7 @@ impl KeyFields {
     }
 
     /// The bytes of `key` that `spec` names, or none if they are missing. The range starts at a byte
-    /// of the key, but may be empty.
+    /// of the key, but may be empty, or even end before it starts.
     #[inline]
     pub fn slice(&self, spec: &KeySpec, key: &[u8]) -> Option<Range<usize>> {
         let first = self.field(key, spec.start.field)?;
@@ -103,7 +103,7 @@ impl KeyFields {
             0 => last.end,
             byte => last.start + byte,
         });
-        Some(start..end.clamp(start, key.len()))
+        Some(start..end.min(key.len()))
     }
 
     /// Where Hadoop takes a field to lie. It resumes its search one byte into a separator, so with

@@ -17,7 +17,7 @@ fn fuzz_key_specs() {
             };
             for key in [&b""[..], b"\t", b"ab\t\t-1.5\tc", b"a:::b::::\xFF::", b"::"] {
                 for slice in fields.specs.iter().filter_map(|spec| fields.slice(spec, key)) {
-                    assert!(slice.start < key.len() && key.get(slice).is_some());
+                    assert!(slice.start < key.len() && slice.end <= key.len());
                 }
                 assert!(compare(&fields, key, key).is_eq());
                 assert!(Partitioner::Fields(fields.clone()).reducer(key, 7) < 7);
@@ -35,7 +35,14 @@ fn fuzz_sort_keys_against_the_comparator() {
         "-10|9,5|30kg\n-10.0|9|30",
         "100000000000000000001|é\n100000000000000000000|z",
     ];
-    let options = ["-n", "-k1,1n -k2", "-k2,2nr -k1,1", "-k2,2r -k3n -k1.2,1.3n", "-k3,3n -k1n"];
+    let options = [
+        "-n",
+        "-k1,1n -k2",
+        "-k2,2nr -k1,1",
+        "-k2,2r -k3n -k1.2,1.3n",
+        "-k3,3n -k1n",
+        "-k1.4,1r -k1.5,1n",
+    ];
     let parse = |separator| options.map(|it| KeyFields::parse(it, separator).unwrap());
     let all = [parse(b"|"), parse(b"."), parse(b"-")].concat();
     let mut compared = 0;
@@ -54,9 +61,15 @@ fn fuzz_sort_keys_against_the_comparator() {
 }
 
 #[test]
-fn an_empty_number_sorts_as_its_separator() {
-    for (separator, less, greater) in [("|", "0|a", "|a"), (",", ",a", "0,a")] {
-        let fields = KeyFields::parse("-k1,1n", separator.as_bytes()).unwrap();
-        assert!(compare(&fields, less.as_bytes(), greater.as_bytes()).is_lt());
+fn slices_with_nothing_in_them_sort_as_on_hadoop() {
+    for (options, separator, less, greater) in [
+        ("-k1,1n", "|", "0|a", "|a"),
+        ("-k1,1n", ",", ",a", "0,a"),
+        ("-k1,1n", ".", ".a", "x5.a"),
+        ("-k1.3,1", " ", "b xyz", "aa xyz"),
+        ("-k1.3,1n", ",", "8,1", "0,a"),
+    ] {
+        let fields = KeyFields::parse(options, separator.as_bytes()).unwrap();
+        assert!(compare(&fields, less.as_bytes(), greater.as_bytes()).is_lt(), "{less} {greater}");
     }
 }

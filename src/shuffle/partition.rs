@@ -63,7 +63,7 @@ fn hash_fields(fields: &KeyFields, key: &[u8]) -> u32 {
     }
     let key = key.as_bytes();
     let slices = fields.specs.iter().filter_map(|spec| fields.slice(spec, key));
-    slices.fold(0, |seed, range| hash(seed, &key[range]))
+    slices.fold(0, |seed, range| hash(seed, key.get(range).unwrap_or_default()))
 }
 
 #[cfg(test)]
