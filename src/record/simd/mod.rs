@@ -1,5 +1,10 @@
 //! Comparing 64 bytes at a time, with the best instructions that this processor turns out to have.
 
+#[cfg(target_arch = "x86_64")]
+mod avx2;
+#[cfg(target_arch = "x86_64")]
+mod avx512;
+
 use wide::{u8x16, u32x8};
 
 use super::field::{equal, within};
@@ -9,7 +14,9 @@ pub trait Lanes: Copy {
     fn load(bytes: &[u8; 64]) -> Self;
     fn equal_any<const N: usize>(self, bytes: [u8; N]) -> u64;
     fn within(self, least: u8, most: u8) -> u64;
-    fn add(left: [u32; 8], right: [u32; 8]) -> [u32; 8];
+
+    /// Starts `room` with `base` plus the place of each set bit of `mask`.
+    fn places(mask: u64, base: u32, room: &mut [u32; 64]);
 
     #[inline(always)]
     fn equal(self, byte: u8) -> u64 {
@@ -25,8 +32,11 @@ pub trait Kernel {
 
 pub fn run<K: Kernel>(kernel: K) -> K::Output {
     #[cfg(target_arch = "x86_64")]
-    if avx2::is_present() {
+    if avx512::is_present() {
         // SAFETY: the processor has the features that this function is compiled for.
+        return unsafe { avx512::run(kernel) };
+    } else if avx2::is_present() {
+        // SAFETY: likewise.
         return unsafe { avx2::run(kernel) };
     }
     kernel.run::<Baseline>()
@@ -71,6 +81,18 @@ pub fn list_bits<const RUN: usize>(
 /// less when more than a few bits are set.
 #[inline(always)]
 pub fn list_places<L: Lanes>(mask: u64, base: u32, list: &mut [u32], count: &mut usize) {
+    L::places(mask, base, list[*count..].first_chunk_mut().expect("room for every bit"));
+    *count += mask.count_ones() as usize;
+}
+
+/// `Lanes::places`, by looking up each byte of the mask.
+#[inline(always)]
+fn places_by_table(
+    mask: u64,
+    base: u32,
+    room: &mut [u32; 64],
+    add: impl Fn([u32; 8], [u32; 8]) -> [u32; 8],
+) {
     static PLACES: [[u32; 8]; 256] = {
         let (mut places, mut byte) = ([[0; 8]; 256], 0usize);
         while byte < 256 {
@@ -83,15 +105,13 @@ pub fn list_places<L: Lanes>(mask: u64, base: u32, list: &mut [u32], count: &mut
         }
         places
     };
-    let room: &mut [u32; 64] = list[*count..].first_chunk_mut().expect("room for every bit");
     let (mut filled, mut bases) = (0, [base; 8]);
     for byte in mask.to_le_bytes() {
-        let places = L::add(PLACES[usize::from(byte)], bases);
+        let places = add(PLACES[usize::from(byte)], bases);
         room[filled..filled + 8].copy_from_slice(&places);
         filled += u64::from(byte).count_ones() as usize;
-        bases = L::add(bases, [8; 8]);
+        bases = add(bases, [8; 8]);
     }
-    *count += filled;
 }
 
 /// Whatever every processor of this architecture has, such as SSE2 or NEON.
@@ -122,82 +142,9 @@ impl Lanes for Baseline {
     }
 
     #[inline(always)]
-    fn add(left: [u32; 8], right: [u32; 8]) -> [u32; 8] {
-        (u32x8::from_array(left) + u32x8::from_array(right)).to_array()
-    }
-}
-
-#[cfg(target_arch = "x86_64")]
-mod avx2 {
-    use std::arch::x86_64::*;
-
-    use super::{Kernel, Lanes};
-
-    pub fn is_present() -> bool {
-        is_x86_feature_detected!("avx2")
-            && is_x86_feature_detected!("bmi1")
-            && is_x86_feature_detected!("bmi2")
-            && is_x86_feature_detected!("popcnt")
-    }
-
-    #[target_feature(enable = "avx2,bmi1,bmi2,popcnt")]
-    pub fn run<K: Kernel>(kernel: K) -> K::Output {
-        kernel.run::<Avx2>()
-    }
-
-    /// Private, so that only `run`, which needs AVX2 itself, can reach these methods.
-    #[derive(Clone, Copy)]
-    struct Avx2(__m256i, __m256i);
-
-    impl Avx2 {
-        #[inline(always)]
-        fn same_as_any<const N: usize>(self, others: [Self; N]) -> u64 {
-            // SAFETY: AVX2 is present; see the type.
-            let (low, high) = unsafe {
-                let (mut low, mut high) = (_mm256_setzero_si256(), _mm256_setzero_si256());
-                for other in others {
-                    low = _mm256_or_si256(low, _mm256_cmpeq_epi8(self.0, other.0));
-                    high = _mm256_or_si256(high, _mm256_cmpeq_epi8(self.1, other.1));
-                }
-                (_mm256_movemask_epi8(low), _mm256_movemask_epi8(high))
-            };
-            u64::from(low as u32) | u64::from(high as u32) << 32
-        }
-    }
-
-    impl Lanes for Avx2 {
-        #[inline(always)]
-        fn load(bytes: &[u8; 64]) -> Self {
-            let [low, high] = bytemuck::cast(*bytes);
-            Self(low, high)
-        }
-
-        #[inline(always)]
-        fn equal_any<const N: usize>(self, bytes: [u8; N]) -> u64 {
-            let mut splats = [self; N];
-            for (splat, byte) in splats.iter_mut().zip(bytes) {
-                *splat = Self::load(&[byte; 64]);
-            }
-            self.same_as_any(splats)
-        }
-
-        #[inline(always)]
-        fn within(self, least: u8, most: u8) -> u64 {
-            let (least, most) = (Self::load(&[least; 64]).0, Self::load(&[most; 64]).0);
-            // SAFETY: AVX2 is present; see the type.
-            self.same_as_any([unsafe {
-                Self(
-                    _mm256_min_epu8(_mm256_max_epu8(self.0, least), most),
-                    _mm256_min_epu8(_mm256_max_epu8(self.1, least), most),
-                )
-            }])
-        }
-
-        #[inline(always)]
-        fn add(left: [u32; 8], right: [u32; 8]) -> [u32; 8] {
-            // SAFETY: AVX2 is present; see the type.
-            bytemuck::cast(unsafe { _mm256_add_epi32(bytemuck::cast(left), bytemuck::cast(right)) })
-        }
+    fn places(mask: u64, base: u32, room: &mut [u32; 64]) {
+        let add = |left, right| (u32x8::from_array(left) + u32x8::from_array(right)).to_array();
+        places_by_table(mask, base, room, add);
     }
 }
 
@@ -208,12 +155,17 @@ mod tests {
     struct Masks<'a>(&'a [u8]);
 
     impl Kernel for Masks<'_> {
-        type Output = [u64; 2];
+        type Output = ([u64; 2], Vec<u32>);
 
         #[inline(always)]
-        fn run<L: Lanes>(self) -> [u64; 2] {
+        fn run<L: Lanes>(self) -> Self::Output {
             let lanes: L = load(self.0, 0, 200);
-            [lanes.equal(200), lanes.within(9, 130)]
+            let masks = [lanes.equal(200), lanes.within(9, 130)];
+            let (mut places, mut count) = ([0; 128], 0);
+            for mask in masks {
+                list_places::<L>(mask, 1000, &mut places, &mut count);
+            }
+            (masks, places[..count].to_vec())
         }
     }
 
@@ -225,7 +177,14 @@ mod tests {
             let plain = |test: fn(u8) -> bool| -> u64 {
                 (0..64).map(|bit| u64::from(test(*text.get(bit).unwrap_or(&200))) << bit).sum()
             };
-            let expected = [plain(|byte| byte == 200), plain(|byte| (9..=130).contains(&byte))];
+            let masks = [plain(|byte| byte == 200), plain(|byte| (9..=130).contains(&byte))];
+            let places = |mask: u64| (1000..1064).filter(move |at| mask >> (at - 1000) & 1 == 1);
+            let expected = (masks, masks.into_iter().flat_map(places).collect());
+            #[cfg(target_arch = "x86_64")]
+            if avx2::is_present() {
+                // SAFETY: as just checked.
+                assert_eq!(unsafe { avx2::run(Masks(text)) }, expected);
+            }
             assert_eq!(run(Masks(text)), expected);
             assert_eq!(Masks(text).run::<Baseline>(), expected);
         }
