@@ -74,10 +74,9 @@ fn run_chain(args: &Args, catalog: &Catalog<'_>, report: Option<&mut Report>) ->
     for (index, stage) in stages.iter_mut().enumerate() {
         stage.settle(&mut LocalHeads(&input))?;
         let input = if index == 0 { input.clone() } else { Input::default() };
-        // Only the last step's parts are seen, and one part is the quickest.
         plans.push(match index == last {
             true => stage.step(input, output.clone(), args.job.reducers)?,
-            false => stage.step(input, Output::default(), Some(1))?,
+            false => stage.clone().feeding_step(input)?,
         });
     }
     if let Some(folder) = &args.output {

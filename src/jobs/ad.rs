@@ -9,7 +9,7 @@ use jiff::civil::Date;
 use super::options::{BOUNDARIES, COLUMNS, DATE_FORMAT, ORDER, Opt, Options, SKIP_BAD};
 use super::{Heads, Job, Plan};
 use crate::record::bad::BadRecord;
-use crate::record::cells::{Cell, compact_date};
+use crate::record::cells::{Cell, Cells, compact_date};
 use crate::record::columns::{Column, Layout, Order};
 use crate::record::date::Dates;
 use crate::record::field::Field;
@@ -57,7 +57,7 @@ pub static AD_PV_SORT: Job = Job {
     about: "Ranks days by their ad views",
     reads: "ad_pv's rows",
     writes: "the same rows; by views, then date",
-    passes: "a key of the views and the row",
+    passes: "a key of the views and date",
     options: &[ORDER, DAY, COLUMNS, DATE_FORMAT, SKIP_BAD, BOUNDARIES],
     settle: settle_day,
     ..Job::usual(|options| {
@@ -66,7 +66,11 @@ pub static AD_PV_SORT: Job = Job {
             days: Days::new(options)?,
             descending: options.is_descending()?,
         };
-        let plan = Plan::new(options, Logs::new(log), order::Order);
+        let order = order::Order(|rank: &[u8], day: &[u8], cells: &mut Cells<'_>| {
+            cells.add(day).add(key::sole_number(rank)?);
+            Some(())
+        });
+        let plan = Plan::new(options, Logs::new(log), order);
         Ok(plan.columns(&["date", "#views"]).bars(&["date"], "views"))
     })
 };
@@ -289,7 +293,7 @@ impl Format for DailyViews {
         let [date, views] = self.layout.pick(row)?;
         let views = whole("views", views)?;
         if let Some(day) = self.days.read(date)? {
-            out.key().number(views, self.descending).row().add(day).add(views);
+            out.key().number(views, self.descending).row().add(day);
             out.end(());
         }
         Ok(())

@@ -12,6 +12,7 @@ use crate::record::number::whole;
 use crate::record::row::{Row, filled};
 use crate::shapes::bars::Bars;
 use crate::shapes::best::{Best, GroupLen};
+use crate::shapes::whole_row;
 use crate::task::emit::Emit;
 use crate::task::logs::{Format, Logs};
 
@@ -47,7 +48,8 @@ fn plan(options: &Options) -> Result<Plan> {
         bars: Bars::new(1),
         bands: std::array::from_fn(|age| limits.partition_point(|&limit| limit < age as u64) as u8),
     };
-    let plan = Plan::new(options, Logs::new(scores), Best { count: 1 }).parts(limits.len() + 1);
+    let plan = Plan::new(options, Logs::new(scores), Best { count: 1, row: whole_row })
+        .parts(limits.len() + 1);
     Ok(plan
         .columns(&["name", "#age", "gender", "#score"])
         .bars(&["name", "age", "gender"], "score"))

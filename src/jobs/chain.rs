@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 
-use super::options::{BOUNDARIES, Opt, Options, Role};
+use super::options::{ANY_ORDER, BOUNDARIES, Opt, Options, Role};
 use super::{Chart, Heading, Heads, Job, ShowKey};
 use crate::record::show::Shown;
 use crate::shapes::route::Route;
@@ -94,6 +94,13 @@ impl Stage {
         let show_key = (!self.job.is_ranged()).then_some(plan.show_key);
         let step = self.step_of(plan.into_program(), &self.options, input, output, reducers);
         Ok(Planned { step, columns, chart, show_key, remark })
+    }
+
+    /// The step for an engine that hands its rows straight to the next job. Nobody sees them, so
+    /// they come in one part, and in whatever order is quickest.
+    pub fn feeding_step(mut self, input: Input) -> Result<Planned> {
+        self.options.set(&ANY_ORDER, "");
+        self.step(input, Output::default(), Some(1))
     }
 
     /// Whether `sampling_step` must run first, and its one part be given to `with_boundaries`.

@@ -4,16 +4,18 @@ use anyhow::{Result, bail, ensure};
 use jiff::tz::TimeZone;
 
 use super::ad::USER;
-use super::options::{COLUMNS, DATE_FORMAT, Opt, Options, Role, SKIP_BAD, TOP, columns_error};
+use super::options::{
+    ANY_ORDER, COLUMNS, DATE_FORMAT, Opt, Options, Role, SKIP_BAD, TOP, columns_error,
+};
 use super::{Job, Plan};
 use crate::record::bad::BadRecord;
-use crate::record::cells::Cell;
+use crate::record::cells::{Cell, Cells, Written, dashed_date};
 use crate::record::columns::{Column, Layout, Order, comparable, wrong_width};
 use crate::record::date::Dates;
 use crate::record::field::Field;
 use crate::record::header::Header;
 use crate::record::instant::Moment;
-use crate::record::key::Texts;
+use crate::record::key::{self, Texts};
 use crate::record::row::{COMMA, Row, SEMICOLON, SPACES, TAB, filled};
 use crate::record::show::Shown;
 use crate::shapes::best::{Best, GroupLen};
@@ -39,7 +41,7 @@ pub static CLICK_TOP: Job = Job {
     about: "Keeps each user's newest clicks of each day",
     reads: "click_join's rows",
     writes: "user, day, ad, time; by user, then day, then newest first",
-    passes: "a key of the user, day, rank and row",
+    passes: "a key of the user, day, rank, ad and time",
     // click_join leaves times as they were written, so their format matters later in a chain too.
     options: &[NEWEST, ZONE, COLUMNS, DATE_FORMAT.role(Role::Result), SKIP_BAD],
     ..Job::usual(|options| {
@@ -49,8 +51,8 @@ pub static CLICK_TOP: Job = Job {
             zone: zone(options)?,
             unowned: 0,
         };
-        let plan = Plan::new(options, Logs::new(clicks), Best { count: options.top(&NEWEST)? });
-        Ok(plan.columns(&["user", "day", "ad", "time"]))
+        let best = Best { count: options.top(&NEWEST)?, row: newest_click };
+        Ok(Plan::new(options, Logs::new(clicks), best).columns(&["user", "day", "ad", "time"]))
     })
 };
 
@@ -95,7 +97,8 @@ fn plan_join(options: &Options) -> Result<Plan> {
     if log.owners.order.len() == log.clicks.order.len() {
         return Err(COLUMNS.refuse("owners and clicks must differ in their number of fields"));
     }
-    Ok(Plan::new(options, Logs::new(log), Join(Owner)).columns(&["user", "ad", "time"]))
+    let join = Join { pairing: Owner, any_order: options.has(&ANY_ORDER) };
+    Ok(Plan::new(options, Logs::new(log), join).columns(&["user", "ad", "time"]))
 }
 
 #[derive(Clone)]
@@ -245,11 +248,15 @@ impl Format for JoinedClicks {
             self.unowned += 1;
             return Ok(());
         }
+        let day = dashed_date(day);
+        // Most times start with their day, which need not travel twice. The signs keep their order.
+        let (sign, time) = match time.bytes().first_chunk() {
+            Some(start) if *start == day => (b'=', time.after(day.len())),
+            _ => (if *time < day[..] { b'<' } else { b'>' }, time),
+        };
         out.candidate(
-            |group| _ = group.text(user).raw(day),
-            |rank| {
-                _ = rank.newest_first(instant).text(ad).row().add(user).add(day).add(ad).add(time)
-            },
+            |group| _ = group.text(user).raw(&day[..]),
+            |rank| _ = rank.newest_first(instant).mark().text(ad).raw(&[sign][..]).raw(time),
         );
         Ok(())
     }
@@ -257,4 +264,17 @@ impl Format for JoinedClicks {
     fn report(&mut self, tally: &mut Tally) {
         tally.count("clicks with no user, left out", std::mem::take(&mut self.unowned));
     }
+}
+
+#[inline]
+fn newest_click(group: &[u8], click: &[u8], cells: &mut Cells<'_>) -> Option<()> {
+    let (user, [day @ .., _mark]) = group.split_last_chunk::<11>()?;
+    let (ad, [sign, time @ ..]) = key::cut_after_text(click)? else { return None };
+    cells.add(Texts(user)).add(&day[..]).add(Texts(ad)).add(Written(|out| {
+        if *sign == b'=' {
+            out.extend_from_slice(day);
+        }
+        time.write(out);
+    }));
+    Some(())
 }

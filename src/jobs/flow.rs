@@ -10,6 +10,7 @@ use crate::record::cells::Cells;
 use crate::record::columns::{Column, Layout, Order};
 use crate::record::field::Field;
 use crate::record::header::Header;
+use crate::record::key;
 use crate::record::number::{self, is_digits, whole};
 use crate::record::row::Row;
 use crate::shapes::fold::{Fold, Partial, Sums, plain_row};
@@ -40,17 +41,25 @@ pub static FLOW_SORT: Job = Job {
     about: "Ranks phones by their traffic",
     reads: "flow's rows",
     writes: "the same rows; by total, then phone",
-    passes: "a key of the total and the row",
+    passes: "a key of the total, phone and up",
     options: &[ORDER, COLUMNS, SKIP_BAD, BOUNDARIES],
     ..Job::usual(|options| {
         let descending = options.is_descending()?;
         let log = Log::new(options, false, move |phone, traffic, out: &mut Emit<'_, ()>| {
-            traffic.write(out.key().number(traffic.total(), descending).row().add(phone));
+            out.key().number(traffic.total(), descending).row().add(phone).add(traffic.0);
             out.end(());
         })?;
-        Ok(described(Plan::new(options, log, order::Order)))
+        Ok(described(Plan::new(options, log, order::Order(ranked_row))))
     })
 };
+
+#[inline]
+fn ranked_row(rank: &[u8], phone_and_up: &[u8], cells: &mut Cells<'_>) -> Option<()> {
+    let total = key::sole_number(rank)?;
+    let up = number::last_cell(phone_and_up)?;
+    cells.add(phone_and_up).add(total.checked_sub(up)?).add(total);
+    Some(())
+}
 
 pub fn described(plan: Plan) -> Plan {
     plan.columns(&["phone", "#up", "#down", "#total"]).bars(&["phone"], "total")

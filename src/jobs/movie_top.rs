@@ -5,13 +5,14 @@ use anyhow::Result;
 use super::options::{COLUMNS, DATE_FORMAT, Opt, Options, SKIP_BAD, TOP};
 use super::{Job, Plan};
 use crate::record::bad::BadRecord;
+use crate::record::cells::Cells;
 use crate::record::columns::{Column, Layout, Order};
 use crate::record::date::{self, Dates, NoDate};
 use crate::record::decimal::Decimal;
 use crate::record::field::Field;
 use crate::record::header::Header;
 use crate::record::json::{self, Objects};
-use crate::record::key::{self, Key};
+use crate::record::key::{self, Key, Texts};
 use crate::record::number::{self, is_digits};
 use crate::record::row::{COLONS, COMMA, Row, SEMICOLON, SPACES, filled};
 use crate::shapes::best::{Best, GroupLen};
@@ -23,7 +24,7 @@ pub static MOVIE_TOP: Job = Job {
     about: "Keeps each user's best-rated movies",
     reads: "uid, movie, rate, timeStamp: as JSON lines, or as columns in that order",
     writes: "uid, movie, rate, timeStamp; by uid, then best first",
-    passes: "a key of the uid, rank and row",
+    passes: "a key of the uid, rank, movie, rate and timeStamp",
     options: &[BEST, COLUMNS, DATE_FORMAT, SKIP_BAD],
     ..Job::usual(plan)
 };
@@ -43,8 +44,10 @@ fn plan(options: &Options) -> Result<Plan> {
         objects: Objects::new(keys, false),
         dates: options.dates()?,
     };
-    let plan = Plan::new(options, Logs::new(ratings), Best { count: options.top(&BEST)? });
-    Ok(plan.columns(&["uid", "movie", "#rate", "#timeStamp"]).show_key(id_of))
+    let best = Best { count: options.top(&BEST)?, row: best_rating };
+    Ok(Plan::new(options, Logs::new(ratings), best)
+        .columns(&["uid", "movie", "#rate", "#timeStamp"])
+        .show_key(|group| key::texts(id_of(group).unwrap_or(group))))
 }
 
 #[derive(Clone)]
@@ -106,12 +109,18 @@ fn rating(
     out.candidate(
         |group| numeric_id(group, uid),
         |rank| {
-            let mut row = rank.decimal(rate, true).number(seconds, true).text(movie).row();
-            row.add(uid).add(movie).add(rate);
-            _ = if is_respelled { row.add(seconds) } else { row.add(time) };
+            rank.decimal(rate, true).number(seconds, true).mark().text(movie).raw(rate).raw("\t");
+            _ = if is_respelled { rank.raw(seconds) } else { rank.raw(time) };
         },
     );
     Ok(())
+}
+
+#[inline]
+fn best_rating(group: &[u8], rating: &[u8], cells: &mut Cells<'_>) -> Option<()> {
+    let (movie, rest) = key::cut_after_text(rating)?;
+    cells.add(Texts(id_of(group)?)).add(Texts(movie)).add(rest);
+    Some(())
 }
 
 /// The epoch seconds of a date, or of a number that is not plain digits; and whether it is that.
@@ -139,13 +148,14 @@ fn numeric_id(key: &mut Key<'_>, id: Field<'_>) {
     }
 }
 
-/// Undoes `numeric_id`.
-fn id_of(group: &[u8]) -> Vec<u8> {
-    let shown = key::texts(group);
-    let id = match key::take_number(&shown).filter(|_| !shown.starts_with(b"~")) {
-        Some((_, [value @ .., b'~'])) => value,
-        Some((digits, both)) => both.get(digits as usize..).unwrap_or(both),
-        None => shown.strip_prefix(b"~").unwrap_or(&shown),
-    };
-    id.to_vec()
+/// Undoes `numeric_id` for a group and its mark, but leaves a text as the key has it.
+#[inline]
+fn id_of(group: &[u8]) -> Option<&[u8]> {
+    if let [b'~', text @ ..] = group {
+        return Some(text);
+    }
+    match key::take_number(group)? {
+        (_, [value @ .., b'~', _mark]) => Some(value),
+        (digits, both) => both.get(digits as usize..),
+    }
 }

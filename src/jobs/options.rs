@@ -83,6 +83,8 @@ pub const COLUMNS: Opt =
 pub const DATE_FORMAT: Opt =
     Opt::new("date-format", "FORMAT", "How dates are written, such as %d/%m/%Y").role(Role::Input);
 
+/// Not on any command line: see `Stage::feeding_step`.
+pub const ANY_ORDER: Opt = Opt::new("any-order", "", "The rows may come in any order");
 pub const ORDER: Opt = Opt::new("order", "asc|desc", "Least first, or most first").or("desc");
 
 pub const TOP: Opt = Opt::new("top", "N", "How many rows to keep for each key");

@@ -156,19 +156,17 @@ pub fn compact_date(date: Date) -> [u8; 8] {
 }
 
 /// `YYYY-MM-DD`.
-impl Cell for Date {
-    #[inline]
-    fn write(self, out: &mut Vec<u8>) {
-        let [a, b, c, d, e, f, g, h] = compact_date(self);
-        out.extend_from_slice(&[a, b, c, d, b'-', e, f, b'-', g, h]);
-    }
+#[inline]
+pub fn dashed_date(date: Date) -> [u8; 10] {
+    let [a, b, c, d, e, f, g, h] = compact_date(date);
+    [a, b, c, d, b'-', e, f, b'-', g, h]
 }
 
 /// `YYYY-MM-DD hh:mm:ss`.
 impl Cell for DateTime {
     #[inline]
     fn write(self, out: &mut Vec<u8>) {
-        self.date().write(out);
+        out.extend_from_slice(&dashed_date(self.date()));
         let [[a, b], [c, d], [e, f]] = [self.hour(), self.minute(), self.second()].map(two_digits);
         out.extend_from_slice(&[b' ', a, b, b':', c, d, b':', e, f]);
     }

@@ -4,14 +4,15 @@
 //! close a group, and set off a row that travels at the end of the key.
 
 use memchr::memchr;
+use wide::u8x16;
 
 use super::cells::{Cell, Cells};
 use super::decimal::Decimal;
-use super::field::{Field, append_some};
+use super::field::{Field, append_some, equal};
 
 /// Ends a text.
 const END: u8 = 0;
-const MARK: u8 = 1;
+pub const MARK: u8 = 1;
 /// Stands, with a digit, for one of these three bytes in a text.
 const ESCAPE: u8 = 2;
 
@@ -114,9 +115,29 @@ fn escape(text: impl IntoIterator<Item = u8>, out: &mut Vec<u8>) {
 }
 
 /// Cuts a key just after its first mark.
-#[inline]
+#[inline(always)]
 pub fn cut_at_mark(key: &[u8]) -> Option<(&[u8], &[u8])> {
-    memchr(MARK, key).map(|at| key.split_at(at + 1))
+    cut_after(MARK, key)
+}
+
+/// Cuts a key that starts with a text just after it.
+#[inline(always)]
+pub fn cut_after_text(key: &[u8]) -> Option<(&[u8], &[u8])> {
+    cut_after(END, key)
+}
+
+#[inline(always)]
+fn cut_after(sought: u8, key: &[u8]) -> Option<(&[u8], &[u8])> {
+    // It is mostly near the start, where a look costs less than a call.
+    let at = match key
+        .first_chunk()
+        .map(|&front| equal(u8x16::from_array(front), sought).to_bitmask())
+    {
+        None => key.iter().position(|&byte| byte == sought)?,
+        Some(0) => memchr(sought, key)?,
+        Some(found) => found.trailing_zeros() as usize,
+    };
+    Some(key.split_at(at + 1))
 }
 
 /// A key up to and with its first mark, or all of it.
@@ -130,8 +151,23 @@ pub fn group(key: &[u8]) -> &[u8] {
 pub fn take_number(key: &[u8]) -> Option<(u64, &[u8])> {
     let (count, rest) = key.split_first()?;
     let (digits, rest) = rest.split_at_checked(count.checked_sub(b'a')?.into())?;
-    let value = |sum: u64, digit: &u8| sum << 6 | u64::from(digit.wrapping_sub(b'0') & 63);
-    Some((digits.iter().fold(0, value), rest))
+    Some((value_of(digits, 0), rest))
+}
+
+/// Reads a number and a mark with nothing after them, whose length then shows its direction.
+#[inline]
+pub fn sole_number(key: &[u8]) -> Option<u64> {
+    let [letter, digits @ .., MARK] = key else { return None };
+    let is_ascending = usize::from(*letter) == usize::from(b'a') + digits.len();
+    let is_descending = usize::from(*letter) + digits.len() == usize::from(b'l');
+    (is_ascending || is_descending).then(|| value_of(digits, if is_ascending { 0 } else { 63 }))
+}
+
+#[inline(always)]
+fn value_of(digits: &[u8], flipped: u8) -> u64 {
+    digits
+        .iter()
+        .fold(0, |sum, digit| sum << 6 | u64::from(digit.wrapping_sub(b'0') & 63 ^ flipped))
 }
 
 /// The ascending texts at the start of a key, as the cells that they were made from.

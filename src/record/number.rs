@@ -90,3 +90,14 @@ pub fn short_digits(text: &[u8]) -> Option<u64> {
         value.checked_mul(10)?.checked_add(char::from(*byte).to_digit(10)?.into())
     })
 }
+
+/// The value of the digits after the last tab.
+#[inline(always)]
+pub fn last_cell(cells: &[u8]) -> Option<u64> {
+    let word = cells.last_chunk().map_or(0, |&bytes| u64::from_le_bytes(bytes));
+    // Digits have this bit, and a tab has not.
+    match (!word & repeated(0x10)).leading_zeros() as usize / 8 {
+        count @ 1..8 => eight_digits(word >> (64 - 8 * count), count),
+        _ => short_digits(cells.rsplit(|&byte| byte == b'\t').next()?),
+    }
+}

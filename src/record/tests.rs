@@ -6,7 +6,7 @@ use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
-use super::cells::Cell;
+use super::cells::{Cell, dashed_date};
 use super::date::{self, Dates};
 use super::decimal::Decimal;
 use super::field::Field;
@@ -157,11 +157,11 @@ fn usual_dates_are_read_as_any_are() {
         let any = date::parse(text);
         assert!(date::usual(text).is_none_or(|stamp| any == Ok(stamp)));
         if let Ok(stamp) = any {
-            assert_eq!(date::parse(&written(stamp.date)).map(|it| it.date), Ok(stamp.date));
+            assert_eq!(date::parse(&dashed_date(stamp.date)).map(|it| it.date), Ok(stamp.date));
         }
         let moment = as_field(text, |text| Moment::read("time", text, &formatted));
         if let Ok((_, day)) = moment.and_then(|moment| moment.place(Some(&zone))) {
-            assert!(written(day).iter().all(|byte| matches!(byte, b'0'..=b'9' | b'-')));
+            assert!(dashed_date(day).iter().all(|byte| matches!(byte, b'0'..=b'9' | b'-')));
         }
     });
 }
@@ -259,6 +259,7 @@ fn keys_of_numbers_texts_and_instants_keep_their_order() {
         assert_orders(numbers, numbers[0].cmp(&numbers[1]), |key, &number, descending| {
             key.number(number, descending);
             assert!(descending || key::take_number(key.0) == Some((number, b"")));
+            assert_eq!(key::sole_number(key.mark().0), Some(number));
         });
 
         let texts = [(); 2].map(|()| -> Vec<u8> {

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use anyhow::Result;
 
 use super::table::Table;
-use super::{Hold, Last, Reduce, Shape, foreign};
+use super::{Hold, Last, Rebuild, Reduce, Shape, foreign};
 use crate::record::field::Field;
 use crate::record::key::{self, Key};
 use crate::shuffle::pages::reserve_huge;
@@ -13,8 +13,9 @@ use crate::task::Collect;
 use crate::task::emit::{BATCH_RECORDS, Batch, Emit};
 use crate::task::rows::Rows;
 
-pub struct Best {
+pub struct Best<R: Rebuild> {
     pub count: u32,
+    pub row: R,
 }
 
 /// The length of a key's group, with its mark.
@@ -33,7 +34,7 @@ impl Emit<'_, GroupLen> {
     }
 }
 
-impl Shape for Best {
+impl<R: Rebuild> Shape for Best<R> {
     type Value = GroupLen;
 
     fn holder(&self, memory: usize) -> Box<dyn Hold<GroupLen>> {
@@ -50,8 +51,9 @@ impl Shape for Best {
                 written = 0;
             }
             if written < self.count {
-                let (_rank, row) = key::cut_at_mark(rest).ok_or_else(|| foreign(key, value))?;
-                rows.start(row);
+                key::cut_at_mark(rest)
+                    .and_then(|(_rank, row)| (self.row)(group, row, &mut rows.cells()))
+                    .ok_or_else(|| foreign(key, value))?;
                 rows.end()?;
                 written += 1;
             }

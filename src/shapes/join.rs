@@ -9,8 +9,9 @@ use anyhow::{Context, Result};
 use super::{Direct, Hold, Last, Reduce, Shape, foreign};
 use crate::record::cells::Cells;
 use crate::record::key::{self, Key, Texts};
-use crate::task::Tally;
+use crate::task::emit::Batch;
 use crate::task::rows::Rows;
+use crate::task::{Collect, Tally};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(u8)]
@@ -56,38 +57,62 @@ pub trait Pairing: Send + Sync + 'static {
     }
 }
 
-pub struct Join<P>(pub P);
+pub struct Join<P> {
+    pub pairing: P,
+    /// The rows of a key may come in any order, so the streamed cells need not be sorted.
+    pub any_order: bool,
+}
+
+/// Sends streamed cells as values, which lets a run store their key once.
+struct Unsorted;
+
+impl Hold<()> for Unsorted {
+    fn take(&mut self, batch: &Batch<()>, out: &mut dyn Collect) {
+        for (record, ()) in batch.iter() {
+            let side = record.until_byte(key::MARK) + 1;
+            let is_streamed = record[side] == Side::Streamed as u8;
+            let (key, cells) = record.split_at(if is_streamed { side + 1 } else { record.len() });
+            out.push(0, key, cells);
+        }
+    }
+}
 
 impl<P: Pairing> Shape for Join<P> {
     type Value = ();
 
     fn holder(&self, _memory: usize) -> Box<dyn Hold<()>> {
-        Box::new(Direct)
+        if self.any_order { Box::new(Unsorted) } else { Box::new(Direct) }
     }
 
     fn reduce(&self, input: Reduce<'_>, rows: &mut Rows<'_>) -> Result<()> {
         let held = HeldRows { memory: input.memory / 2, ..HeldRows::default() };
-        let mut joining = Joining { pairing: &self.0, rows, held, is_met: false, counts: [0; 3] };
+        let mut joining =
+            Joining { pairing: &self.pairing, rows, held, is_met: false, counts: [0; 3] };
         // Equal streamed rows are paired together, which keeps their results in order.
         let (mut last, mut repeats) = (Last::default(), 0);
-        let mut group_len = 0;
+        let (mut group_len, mut is_streaming) = (0, false);
         while let Some((key, value)) = input.records.next()? {
-            if repeats > 0 && last.is(key) {
-                repeats += 1;
+            if is_streaming && last.is(key) {
+                match self.any_order {
+                    true => joining.stream(&key[..group_len], value, 1)?,
+                    false => repeats += 1,
+                }
                 continue;
             }
             let earlier = last.get().unwrap_or_default();
-            joining.stream(earlier, group_len, std::mem::take(&mut repeats))?;
+            joining.stream_key(earlier, group_len, std::mem::take(&mut repeats))?;
             if group_len == 0 || !key.starts_with(&earlier[..group_len]) {
                 joining.end_group(&earlier[..group_len])?;
                 group_len = key::group(key).len();
             }
             let (group, rest) = key.split_at(group_len);
+            is_streaming = rest.first() == Some(&(Side::Streamed as u8));
             match rest.split_first() {
-                Some((&side, _)) if side == Side::Streamed as u8 => repeats = 1,
+                _ if is_streaming && self.any_order => joining.stream(group, value, 1)?,
+                _ if is_streaming => repeats = 1,
                 Some((&side, cells)) if side == Side::Held as u8 => {
                     if joining.held.count == 0
-                        || self.0.admits(Texts(group), &earlier[group_len + 1..], cells)?
+                        || self.pairing.admits(Texts(group), &earlier[group_len + 1..], cells)?
                     {
                         joining.held.push(cells).context(NO_ROOM)?;
                     }
@@ -101,7 +126,7 @@ impl<P: Pairing> Shape for Join<P> {
             last.set(key);
         }
         let earlier = last.get().unwrap_or_default();
-        joining.stream(earlier, group_len, repeats)?;
+        joining.stream_key(earlier, group_len, repeats)?;
         joining.end_group(&earlier[..group_len])?;
         for (name, count) in P::COUNTERS.into_iter().zip(joining.counts) {
             input.tally.count(name, count);
@@ -110,7 +135,7 @@ impl<P: Pairing> Shape for Join<P> {
     }
 
     fn verify(&self, tally: &Tally) -> Result<()> {
-        self.0.verify(tally)
+        self.pairing.verify(tally)
     }
 }
 
@@ -128,11 +153,15 @@ struct Joining<'a, 'rows, P> {
 
 impl<P: Pairing> Joining<'_, '_, P> {
     #[inline(always)]
-    fn stream(&mut self, key: &[u8], group_len: usize, repeats: u64) -> Result<()> {
+    fn stream_key(&mut self, key: &[u8], group_len: usize, repeats: u64) -> Result<()> {
         if repeats == 0 {
             return Ok(());
         }
-        let (group, cells) = (&key[..group_len], &key[group_len + 1..]);
+        self.stream(&key[..group_len], &key[group_len + 1..], repeats)
+    }
+
+    #[inline(always)]
+    fn stream(&mut self, group: &[u8], cells: &[u8], repeats: u64) -> Result<()> {
         let is_alone = self.held.count == 0;
         self.is_met = true;
         self.counts[usize::from(is_alone)] += repeats;

@@ -13,6 +13,7 @@ use std::io::Write;
 
 use anyhow::{Error, Result, anyhow};
 
+use crate::record::cells::Cells;
 use crate::record::key;
 use crate::record::place::Block;
 use crate::record::show::Shown;
@@ -59,6 +60,20 @@ impl Hold<()> for Direct {
     fn take(&mut self, batch: &Batch<()>, out: &mut dyn Collect) {
         batch.iter().for_each(|(key, ())| out.push(0, &key, b""));
     }
+}
+
+/// Writes a row from what stands before its key's first mark, and the cells after its last. A job
+/// that leaves out of those cells what the rest of the key tells has less to sort. None if the key
+/// is not the job's.
+pub trait Rebuild: Fn(&[u8], &[u8], &mut Cells<'_>) -> Option<()> + Send + Sync + 'static {}
+
+impl<F: Fn(&[u8], &[u8], &mut Cells<'_>) -> Option<()> + Send + Sync + 'static> Rebuild for F {}
+
+/// For a key that carries its whole row.
+#[inline(always)]
+pub fn whole_row(_head: &[u8], row: &[u8], cells: &mut Cells<'_>) -> Option<()> {
+    cells.add(row);
+    Some(())
 }
 
 /// A parser joined to a shape. It sends every record to reducer 0; `route` picks the real one.

@@ -2,13 +2,13 @@
 
 use anyhow::Result;
 
-use super::{Direct, Hold, Reduce, Shape, foreign};
+use super::{Direct, Hold, Rebuild, Reduce, Shape, foreign};
 use crate::record::key;
 use crate::task::rows::Rows;
 
-pub struct Order;
+pub struct Order<R: Rebuild>(pub R);
 
-impl Shape for Order {
+impl<R: Rebuild> Shape for Order<R> {
     type Value = ();
 
     fn holder(&self, _memory: usize) -> Box<dyn Hold<()>> {
@@ -17,8 +17,9 @@ impl Shape for Order {
 
     fn reduce(&self, input: Reduce<'_>, rows: &mut Rows<'_>) -> Result<()> {
         while let Some((key, value)) = input.records.next()? {
-            let (_rank, row) = key::cut_at_mark(key).ok_or_else(|| foreign(key, value))?;
-            rows.start(row);
+            key::cut_at_mark(key)
+                .and_then(|(rank, row)| self.0(rank, row, &mut rows.cells()))
+                .ok_or_else(|| foreign(key, value))?;
             rows.end()?;
         }
         Ok(())

@@ -150,7 +150,7 @@ fn plan(options: &Options) -> Result<Plan> {
         )
     };
     let both = Both { tables: [table(0)?, table(1)?], is_self_join: is_self_join(options) };
-    Ok(Plan { columns, ..Plan::new(options, both, Join(pairs)) })
+    Ok(Plan { columns, ..Plan::new(options, both, Join { pairing: pairs, any_order: false }) })
 }
 
 /// A condition goes to the left table if that has its column, and else to the right one.

@@ -14,9 +14,9 @@ use crate::record::decimal::Decimal;
 use crate::record::field::Field;
 use crate::record::key::Key;
 use crate::record::row::{Row, SEMICOLON};
-use crate::shapes::Shape;
 use crate::shapes::best::{Best, GroupLen};
 use crate::shapes::order::Order;
+use crate::shapes::{Shape, whole_row};
 use crate::task::emit::Emit;
 
 pub static TOP: Job = Job {
@@ -39,7 +39,7 @@ pub static TOP: Job = Job {
     is_general: true,
     settle: settle_ranked,
     ..Job::usual(|options| {
-        let best = Best { count: options.top(&COUNT)? };
+        let best = Best { count: options.top(&COUNT)?, row: whole_row };
         plan(options, best, |layout, ranking| {
             Ok(Top(layout.places(&listed(options, &BY))?, ranking))
         })
@@ -64,7 +64,7 @@ pub static ORDER: Job = Job {
     ],
     is_general: true,
     settle: settle_ranked,
-    ..Job::usual(|options| plan(options, Order, |_, ranking| Ok(ranking)))
+    ..Job::usual(|options| plan(options, Order(whole_row), |_, ranking| Ok(ranking)))
 };
 
 const RANK: Opt = Opt::new("rank", "COL[:num][:desc],…", "The columns that rows are ranked by");

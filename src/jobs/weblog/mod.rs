@@ -20,7 +20,7 @@ use crate::record::row::{Row, filled};
 use crate::shapes::bars::Bars;
 use crate::shapes::best::{Best, GroupLen};
 use crate::shapes::fold::{Fold, Partial, Sums};
-use crate::shapes::order;
+use crate::shapes::{order, whole_row};
 use crate::task::emit::Emit;
 use crate::task::logs::{Format, Logs};
 use visits::{CITY, CityNeed, FROM, GEO, ID, LANG, TRAFFIC, TYPE, TYPES, Visit, Visits};
@@ -41,7 +41,8 @@ pub static LOG_CLEAN: Job = Job {
             #[inline(always)]
             |visit, out| clean(visit, out),
         )?;
-        let plan = Plan { remark: visits::remark, ..Plan::new(options, visits, order::Order) };
+        let plan =
+            Plan { remark: visits::remark, ..Plan::new(options, visits, order::Order(whole_row)) };
         Ok(plan.columns(&["ip", "city", "time", "#day", "#traffic", "type", "id"]))
     })
 };
@@ -129,7 +130,7 @@ fn plan_top(options: &Options) -> Result<Plan> {
     let layouts = orders.into_iter().map(layout).collect::<Result<_>>()?;
     let count = options.top(&MOST)?;
     let pages = Logs::new(Pages { layouts, by_traffic: rank == "traffic", bars: Bars::new(count) });
-    Ok(described(Plan::new(options, pages, Best { count }), rank))
+    Ok(described(Plan::new(options, pages, Best { count, row: whole_row }), rank))
 }
 
 #[derive(Clone)]
