@@ -125,6 +125,8 @@ def prepare(query: str, request: Request, out: str) -> Callable[[], object]:
     database = duckdb.connect()
     database.execute(f"SET temp_directory = {literal(os.environ['SCRATCH'])}")
     database.execute("SET enable_progress_bar = false")
+    # It takes the filtered visits to be few, and would compare each with every range.
+    database.execute("SET asof_loop_join_threshold = 0")
     if request.memory:
         database.execute(f"SET memory_limit = {literal(request.memory)}")
     database.execute(MACROS)
