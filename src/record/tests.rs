@@ -259,7 +259,7 @@ fn keys_of_numbers_texts_and_instants_keep_their_order() {
         assert_orders(numbers, numbers[0].cmp(&numbers[1]), |key, &number, descending| {
             key.number(number, descending);
             assert!(descending || key::take_number(key.0) == Some((number, b"")));
-            assert_eq!(key::sole_number(key.mark().0), Some(number));
+            assert_eq!(key::sole_number(&[key.0, &[key::MARK][..]].concat()), Some(number));
         });
 
         let texts = [(); 2].map(|()| -> Vec<u8> {
