@@ -14,8 +14,9 @@ fn a_crate_outside_the_checkout_builds_and_runs_its_job() {
     let (checkout, cargo) = (repo(""), env!("CARGO"));
     // With our lock file, profile and target folder, the dependencies are built already.
     let mut build = scratch.command(
-        r#"cp -R "$CHECKOUT"/examples/inverted_index/{src,documents.tsv} "$CHECKOUT"/Cargo.lock . &&
-        sed "s|\.\./\.\.|$CHECKOUT|" "$CHECKOUT"/examples/inverted_index/Cargo.toml > Cargo.toml &&
+        r#""$CARGO" init --name index --vcs none --quiet &&
+        cp -R "$CHECKOUT"/examples/inverted_index/* "$CHECKOUT"/Cargo.lock . &&
+        "$CARGO" add mrkit --path "$CHECKOUT" --offline --quiet &&
         printf '[profile.dev]\ndebug = false\n' >> Cargo.toml &&
         "$CARGO" build --offline --quiet && "$CARGO" test --offline --quiet --lib &&
         cp "$CARGO_TARGET_DIR"/debug/index{,_map,_reduce} ."#,

@@ -16,7 +16,7 @@ RELEASE = ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "release"
 
 PEERS = (HERE / "requirements.txt").read_text().split()
 PYTHON = CACHE / "venv" / "bin" / "python"
-EFFLUX = CACHE / "efflux" / "release" / "efflux-word-count"
+EFFLUX = CACHE / "efflux" / "release" / "examples" / "word_count"
 
 CORES = len(os.sched_getaffinity(0))
 
@@ -30,7 +30,8 @@ def cargo_build(*arguments: str | Path) -> None:
 
 
 def build_efflux() -> None:
-    cargo_build("--manifest-path", HERE / "efflux/Cargo.toml", "--target-dir", EFFLUX.parent.parent)
+    manifest = HERE / "efflux/Cargo.toml"
+    cargo_build("--examples", "--manifest-path", manifest, "--target-dir", EFFLUX.parents[2])
 
 
 def install_peers() -> None:

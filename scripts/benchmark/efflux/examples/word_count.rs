@@ -9,7 +9,8 @@ fn map(_offset: usize, line: &[u8], context: &mut Context) {
 }
 
 fn reduce(word: &[u8], counts: &[&[u8]], context: &mut Context) {
-    let number = |digits: &&[u8]| digits.iter().fold(0, |n, digit| n * 10 + u64::from(digit - b'0'));
+    let number =
+        |digits: &&[u8]| digits.iter().fold(0, |n, digit| n * 10 + u64::from(digit - b'0'));
     context.write(word, counts.iter().map(number).sum::<u64>().to_string().as_bytes());
 }
 
@@ -17,6 +18,6 @@ fn main() {
     match std::env::args().nth(1).as_deref() {
         Some("map") => efflux::run_mapper(map),
         Some("reduce") => efflux::run_reducer(reduce),
-        _ => panic!("usage: efflux-word-count map|reduce"),
+        _ => panic!("usage: word_count map|reduce"),
     }
 }
