@@ -24,11 +24,8 @@ impl Pages {
             return Ok(Self::Heap(vec![0; len.div_ceil(16)].into()));
         }
         let map = MmapMut::map_anon(mapped_len(len))?;
-        // Only advice: a kernel without huge pages refuses it.
         #[cfg(target_os = "linux")]
-        if map.len() >= HUGE_PAGE {
-            let _ = map.advise(memmap2::Advice::HugePage);
-        }
+        let map = on_huge_pages(map);
         Ok(Self::Mapped(map))
     }
 
@@ -52,6 +49,30 @@ impl Pages {
         smaller[..len].copy_from_slice(&self[..len]);
         Ok((smaller, len))
     }
+}
+
+/// Asks for huge pages, unless they are slow to come: the kernel may have to compact memory for
+/// each, and a virtual machine may have to win each back from its host.
+#[cfg(target_os = "linux")]
+fn on_huge_pages(mut map: MmapMut) -> MmapMut {
+    use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+    use std::time::{Duration, Instant};
+
+    use memmap2::Advice;
+
+    /// How many more buffers do without, after a slow one.
+    static RESTING: AtomicU8 = AtomicU8::new(0);
+    let is_resting = || RESTING.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok();
+    // A kernel without huge pages refuses the advice.
+    if map.len() >= HUGE_PAGE && !is_resting() && map.advise(Advice::HugePage).is_ok() {
+        let start = Instant::now();
+        *std::hint::black_box(&mut map[0]) = 0;
+        // Its 512 small pages would have come sooner.
+        if start.elapsed() > Duration::from_millis(2) && map.advise(Advice::NoHugePage).is_ok() {
+            RESTING.store(3, Relaxed);
+        }
+    }
+    map
 }
 
 fn mapped_len(len: usize) -> usize {
