@@ -38,7 +38,7 @@ impl<R: Rebuild> Shape for Best<R> {
     type Value = GroupLen;
 
     fn holder(&self, memory: usize) -> Box<dyn Hold<GroupLen>> {
-        let pool = Pool { count: self.count, kept: Vec::new(), bytes: Vec::new() };
+        let pool = Pool { count: self.count, kept: Vec::new(), bytes: Vec::new(), revisits: 0 };
         Box::new(Pruning { groups: Table::new(memory), pool, taken: 0, to_pass: 0 })
     }
 
@@ -74,6 +74,9 @@ struct Pruning {
 /// When this many groups have come with under three candidates each, sorting them all is quicker.
 const SPARSE_GROUPS: usize = 128 << 10;
 
+/// A group counts as old once this many rows have been kept after its own.
+const RECENT_ROWS: usize = 2 << 10;
+
 /// A group's stretch of `Pool::kept`. Once it is full, it is a heap with the worst row first.
 #[derive(Default)]
 struct Group {
@@ -95,6 +98,8 @@ struct Pool {
     count: u32,
     kept: Vec<Kept>,
     bytes: Vec<u8>,
+    /// Candidates since the last flush whose group was old.
+    revisits: usize,
 }
 
 impl Hold<GroupLen> for Pruning {
@@ -115,7 +120,11 @@ impl Hold<GroupLen> for Pruning {
         if groups > SPARSE_GROUPS && self.taken < 3 * groups && !out.writes_lines() {
             self.to_pass = 16 * self.taken;
         }
-        if self.to_pass > 0 || self.groups.is_full(pooled) {
+        // Where a group's rows come together, old groups would only push new ones out of the cache.
+        let is_clustered = self.pool.kept.len() > 8 * RECENT_ROWS
+            && self.taken > 2 * groups
+            && self.pool.revisits < self.taken / 64;
+        if self.to_pass > 0 || is_clustered || self.groups.is_full(pooled) {
             self.flush(out);
         }
     }
@@ -131,7 +140,7 @@ impl Hold<GroupLen> for Pruning {
                 out.push(0, &key, b"");
             }
         });
-        self.taken = 0;
+        (self.taken, self.pool.revisits) = (0, 0);
         self.pool.kept.clear();
         self.pool.bytes.clear();
     }
@@ -141,6 +150,8 @@ impl Pool {
     #[inline(always)]
     fn offer(&mut self, group: &mut Group, candidate: Field<'_>) {
         let prefix = (candidate.head() as u64).swap_bytes();
+        let is_old = group.start as usize + RECENT_ROWS < self.kept.len();
+        self.revisits += usize::from(is_old & (group.len > 0));
         if group.len < self.count {
             self.add(group, prefix, candidate);
         } else if prefix <= group.worst {
