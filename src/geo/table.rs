@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::{Result, anyhow, bail, ensure};
 use bstr::ByteSlice;
 use foldhash::HashMap;
+use memchr::{memchr, memchr_iter};
 
 use super::address::{is_v4, parse, parse_bound};
 use super::ranges::{NO_CITY, Range, Ranges};
@@ -149,7 +150,14 @@ fn split<'a>(line: &'a [u8], fields: &mut Vec<&'a [u8]>) -> Result<u8> {
         return Ok(b' ');
     };
     // The second byte of a GBK character may be `|`.
-    let is_gbk = separator == b'|' && !line.is_utf8();
+    let is_gbk = separator == b'|' && encoding_rs::Encoding::utf8_valid_up_to(line) < line.len();
+    if !is_gbk && memchr(b'"', line).is_none() {
+        let mut start = 0;
+        for end in memchr_iter(separator, line).chain([line.len()]) {
+            fields.push(line[std::mem::replace(&mut start, end + 1)..end].trim_ascii());
+        }
+        return Ok(separator);
+    }
     let (mut start, mut at, mut in_quotes) = (0, 0, false);
     // Quotes count only in a field that opens with one, and ip2region never quotes.
     let mut opener = None;

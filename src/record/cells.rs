@@ -134,10 +134,12 @@ impl Cell for f64 {
     fn write(self, out: &mut Vec<u8>) {
         let mut buffer = ryu::Buffer::new();
         let text = buffer.format(self);
-        match Decimal::parse(text.as_bytes(), false) {
-            Some(number) if text.contains('e') || text.ends_with(".0") => number.write(out),
-            _ => text.write(out),
+        if (text.contains('e') || self == 0.0)
+            && let Some(number) = Decimal::parse(text.as_bytes(), false)
+        {
+            return number.write(out);
         }
+        text.strip_suffix(".0").unwrap_or(text).write(out);
     }
 }
 
