@@ -6,8 +6,9 @@ from dataclasses import replace
 from ..cases import MILLION, Case, job_cases
 from ..inputs import Data, filtered, scattered
 from ..markdown import against_fastest, goal
-from ..model import Cells, Group, Result, Workload
+from ..model import Cells, Contender, Group, Result, Workload
 from ..setup import install_peers
+from .hadoop import LOCAL, SLOTS
 from .jobs import against_peers
 from .limits import MOST_GROWTH
 from .streaming import URL, Job
@@ -33,7 +34,7 @@ def groups(data: Data) -> Iterator[Group]:
     )
 
     cases = [case for case in usual.values() if "," not in case.jobs]
-    title = "Each job under `run`, in a pipe, and under `streaming` with its executables"
+    title = "Each job under `run`, in a pipe, under `streaming` with its executables, and on Hadoop"
     yield Group("interfaces", title, list(map(interfaces, cases)), lambda _: {}, on_request=True)
 
 
@@ -84,5 +85,7 @@ def interfaces(case: Case) -> Workload:
     first, *others = case.inputs
     more = " ".join(f"-input {source}" for source in others)
     streaming = Job(first, f"{case.jobs}_map", f"{case.jobs}_reduce", more).ours("streaming")
-    contenders = [case.ours("run"), case.pipe("pipe"), streaming]
+    inputs = " ".join(f"-i {source}" for source in case.inputs)
+    hadoop = f'{LOCAL} mr-sim submit {case.jobs} {inputs} {SLOTS} --quiet -o "$OUT"'
+    contenders = [case.ours("run"), case.pipe("pipe"), streaming, Contender("Hadoop", hadoop)]
     return Workload(f"interfaces-{case.name}", case.inputs, contenders)
