@@ -29,8 +29,7 @@ use anyhow::Result;
 
 use crate::step::{Step, Work};
 use crate::task::Sorted;
-use budget::Budget;
-pub use budget::LEAST_MEMORY;
+pub use budget::{Budget, LEAST_MEMORY};
 use commit::Staging;
 pub use glob::{expand, is_match};
 pub use inputs::{InputFile, Naming, list};

@@ -14,6 +14,7 @@ use crate::hadoop::GLOB_CHARACTERS;
 use crate::jobs::chain::{Planned, Stage};
 use crate::record::show::{Shown, shell_words};
 use crate::step::{InProcess, Input, Output, Step, Subfolders, Work};
+use crate::task::packs::PACKED;
 use crate::task::{Tally, Usage};
 
 /// Stands for boundaries that have yet to be sampled.
@@ -159,7 +160,11 @@ impl Writer<'_> {
             files.push([self.plainly(&file.source, &alias)?, alias].join("#".as_ref()));
         }
 
-        let mut settings = words![format!("mapreduce.job.name=mrkit {name}"), EXACT_ROWS];
+        let mut settings = words![
+            format!("mapreduce.job.name=mrkit {name}"),
+            EXACT_ROWS,
+            format!("{PACKED}=true")
+        ];
         if input.subfolders == Subfolders::Read {
             settings.push("mapreduce.input.fileinputformat.input.dir.recursive=true".into());
         }

@@ -2,6 +2,7 @@
 
 pub mod emit;
 pub mod logs;
+pub mod packs;
 pub mod rows;
 pub mod scan;
 pub mod stdio;

@@ -7,6 +7,7 @@ use std::{env, thread};
 
 use anyhow::{Context, Result, bail};
 
+use super::packs::{PACKED, Packs};
 use super::wire::{self, Protocol};
 use super::{Collect, Mapper, Sorted, Tally};
 use crate::record::lines::{BlockReader, count_lines, first_line};
@@ -36,6 +37,8 @@ pub struct Task {
     pub split_start: u64,
     /// The job's `-mapper`, encoded as in a web form.
     pub mapper: Option<OsString>,
+    /// Records cross the shuffle in packs.
+    pub is_packed: bool,
 }
 
 impl Task {
@@ -50,6 +53,8 @@ impl Task {
             file: property(&["mapreduce_map_input_file", "map_input_file"]),
             split_start: number(&["mapreduce_map_input_start", "map_input_start"]).unwrap_or(0),
             mapper: property(&["stream_map_streamprocessor"]),
+            is_packed: reducers != Some(0)
+                && property(&[&PACKED.replace('.', "_")]).is_some_and(|value| value == "true"),
         })
     }
 
@@ -85,13 +90,16 @@ pub struct LineWriter<W> {
     reducers: u32,
     /// Goes before the first record.
     pub preface: Vec<u8>,
+    /// Without them, each record is a line.
+    pub packs: Option<Packs>,
     buffer: Vec<u8>,
     result: io::Result<()>,
 }
 
 impl<W: Write> LineWriter<W> {
     pub fn new(out: W, protocol: Protocol, reducers: u32) -> Self {
-        Self { out, protocol, reducers, preface: Vec::new(), buffer: Vec::new(), result: Ok(()) }
+        let (preface, packs, buffer) = Default::default();
+        Self { out, protocol, reducers, preface, packs, buffer, result: Ok(()) }
     }
 
     pub fn check(&mut self) -> Result<()> {
@@ -99,6 +107,9 @@ impl<W: Write> LineWriter<W> {
     }
 
     pub fn finish(mut self) -> Result<()> {
+        if let Some(packs) = &mut self.packs {
+            (0..self.reducers).for_each(|reducer| packs.send(reducer, &mut self.buffer));
+        }
         self.write();
         self.check()
     }
@@ -115,7 +126,10 @@ impl<W: Write> LineWriter<W> {
 
 impl<W: Write> Collect for LineWriter<W> {
     fn push(&mut self, reducer: u32, key: &[u8], value: &[u8]) {
-        self.protocol.write((key, value), reducer, self.reducers, &mut self.buffer);
+        match &mut self.packs {
+            Some(packs) => packs.push((key, value), reducer, &mut self.buffer),
+            None => self.protocol.write((key, value), reducer, self.reducers, &mut self.buffer),
+        }
         if self.buffer.len() >= WRITE_BYTES {
             self.write();
         }

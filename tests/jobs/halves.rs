@@ -89,6 +89,10 @@ fn plain_reducers_are_combiners_and_others_refuse() {
     for (job, input) in [("ad_ctr", "ads.tsv"), ("movie_top", "ratings.dat")] {
         combined(job, input).fails(&["cannot be a combiner"]);
     }
+    scratch
+        .sh("mr-sim streaming -D mrkit.packed=true -input traffic.tsv -output packed \
+             -mapper flow_map -combiner flow_reduce -reducer flow_reduce")
+        .fails(&["no combiner with mrkit.packed"]);
 }
 
 #[test]

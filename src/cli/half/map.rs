@@ -12,6 +12,7 @@ use crate::jobs::Heads;
 use crate::record::place::{Anchor, Place};
 use crate::record::show::Shown;
 use crate::step::Input;
+use crate::task::packs::Packs;
 use crate::task::stdio::{LineWriter, TASK_MEMORY, Task, map_stream};
 use crate::task::wire::Protocol;
 use crate::task::{Setup, Tally, Usage};
@@ -38,6 +39,7 @@ pub fn run(mut call: Call<'_>) -> Result<()> {
     let memory = call.args.engine.memory.unwrap_or(TASK_MEMORY);
     let mut mapper = program.mapper(Setup { reducers, memory })?;
     let mut out = LineWriter::new(raw_stdout()?, call.job.protocol, reducers);
+    out.packs = call.task.as_ref().filter(|task| task.is_packed).map(|_| Packs::new(reducers));
     if call.task.is_none() && call.job.protocol != Protocol::Plain {
         out.preface = pipe::options_line(call.job, &call.options);
     }

@@ -9,14 +9,16 @@ use bstr::ByteSlice;
 
 use super::pipe::{Relay, agreed};
 use super::{Call, Half, decoded, known_options, plain_words, program, raw_stdout};
-use crate::engine;
+use crate::engine::{self, Budget};
 use crate::hadoop::command_words;
 use crate::jobs::options::Options;
 use crate::jobs::{Heads, Job};
+use crate::shuffle::{Shuffle, Shuffled};
 use crate::step::{InProcess, Input, Output, Step, Work};
+use crate::task::packs::{PACKED, unpack};
 use crate::task::stdio::{SortedLines, TASK_MEMORY, Task};
 use crate::task::wire::Protocol;
-use crate::task::{Setup, Tally};
+use crate::task::{Setup, Sorted, Tally};
 
 pub fn run(mut call: Call<'_>) -> Result<()> {
     // A table's layout is the mapper's to settle.
@@ -31,22 +33,42 @@ pub fn run(mut call: Call<'_>) -> Result<()> {
     Ok(())
 }
 
-/// Streams, since the task's input is sorted by bytes.
+/// Streams, since the task's input is sorted by bytes, unless it comes in packs.
 fn in_task(call: &Call<'_>, task: &Task) -> Result<Tally> {
     let Job { protocol, .. } = *call.job;
     if task.is_map && protocol != Protocol::Plain {
         bail!("this cannot be a combiner, as its rows are not its mapper's lines; drop -combiner");
     }
+    if task.is_map && task.is_packed {
+        bail!("there can be no combiner with {PACKED}, and none is needed; drop -combiner");
+    }
     let options = agreed(call.job, &call.options, mapper_options(call.job, task).as_slice())?;
     let program = program(call.job.plan(&options)?, &options)?;
     let memory = call.args.engine.memory.unwrap_or(TASK_MEMORY);
-    let (mut records, mut tally) = (SortedLines::new(io::stdin(), protocol), Tally::default());
-    let setup = Setup { reducers: task.reducers, memory };
-    program.reduce(setup, &mut records, &mut raw_stdout()?, &mut tally)?;
+    let mut tally = Tally::default();
+    let mut reduce = |records: &mut dyn Sorted, memory| {
+        let setup = Setup { reducers: task.reducers, memory };
+        program.reduce(setup, records, &mut raw_stdout()?, &mut tally)
+    };
+    if task.is_packed {
+        let budget = Budget::new(Some(1), Some(memory), 0);
+        reduce(&mut sort_packs(budget)?.partition(0).open(0)?, budget.per_thread())?;
+    } else {
+        reduce(&mut SortedLines::new(io::stdin(), protocol), memory)?;
+    }
     if task.reducers == 1 {
         program.verify(&tally)?;
     }
     Ok(tally)
+}
+
+/// On one thread, which is what a task's container is given.
+fn sort_packs(budget: Budget) -> Result<Shuffled> {
+    let shuffle = Shuffle::new(None, budget.shuffle(false), &tempfile::env::temp_dir());
+    let mut sorter = shuffle.sorter(0);
+    unpack(io::stdin(), &mut sorter)?;
+    sorter.finish()?;
+    shuffle.finish(1)
 }
 
 /// Those of the job's mapper, unless a script hides its command.

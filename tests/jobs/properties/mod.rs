@@ -125,7 +125,10 @@ fn holds(model: impl Fn(&mut Trial) -> Modelled) {
         check(chain.run(&trial.scratch, &format!("{engine} --reducers {reducers}")), reducers);
         if seed % 3 == 0 {
             let reducers = parts.len() + 1;
-            check(chain.tasks(&trial.scratch, reducers, "-D mapreduce.job.maps=3"), reducers);
+            for packed in [false, true] {
+                let properties = format!("-D mapreduce.job.maps=3 -D mrkit.packed={packed}");
+                check(chain.tasks(&trial.scratch, reducers, &properties), reducers);
+            }
         } else {
             check(vec![trial.scratch.sh(&chain.pipe(SHUFFLE)).exits(0).stdout], 1);
         }

@@ -1,0 +1,150 @@
+//! Many records in one line. Hadoop spends most of a shuffle on each record's handling, so it gets
+//! only packs to carry, and the reducer sorts their records for itself.
+
+use std::io::Read;
+
+use anyhow::{Context, Result, bail};
+use bstr::ByteSlice;
+
+use super::Collect;
+use super::wire::Protocol;
+use crate::record::lines::{BlockReader, lines};
+use crate::record::show::Shown;
+use crate::shuffle::Sorter;
+
+/// The property that asks both halves for packs.
+pub const PACKED: &str = "mrkit.packed";
+
+const KEY: &[u8] = b"pack";
+/// Stands for a record's line end. Escaped text never holds it.
+const RECORD_END: u8 = 6;
+/// Larger packs save Hadoop nothing more.
+const PACK_BYTES: usize = 32 << 10;
+const BYTES_OF_ALL_PACKS: usize = 16 << 20;
+
+/// A mapper's unfinished pack for each reducer.
+pub struct Packs {
+    packs: Vec<Vec<u8>>,
+    full: usize,
+}
+
+impl Packs {
+    pub fn new(reducers: u32) -> Self {
+        let full = PACK_BYTES.min(BYTES_OF_ALL_PACKS / reducers as usize);
+        Self { packs: vec![Vec::new(); reducers as usize], full }
+    }
+
+    /// Appends a line to `out` if the record fills its pack.
+    pub fn push(&mut self, record: (&[u8], &[u8]), reducer: u32, out: &mut Vec<u8>) {
+        let pack = &mut self.packs[reducer as usize];
+        Protocol::Escaped.write(record, 0, 1, pack);
+        pack.pop();
+        pack.push(RECORD_END);
+        if pack.len() >= self.full {
+            self.send(reducer, out);
+        }
+    }
+
+    /// Appends the line of that reducer's pack, unless it is empty.
+    pub fn send(&mut self, reducer: u32, out: &mut Vec<u8>) {
+        let reducers = self.packs.len() as u32;
+        let pack = &mut self.packs[reducer as usize];
+        if !pack.is_empty() {
+            Protocol::Escaped.write((KEY, b""), reducer, reducers, out);
+            out.pop();
+            out.append(pack);
+            out.push(b'\n');
+            // One long record must not leave its room behind in every pack.
+            pack.shrink_to(2 * self.full);
+        }
+    }
+}
+
+/// Gives `sorter` the records of all the packs in `source`.
+pub fn unpack(source: impl Read, sorter: &mut Sorter<'_>) -> Result<()> {
+    let (mut reader, mut buffer, mut decoded) = (BlockReader::new(source), Vec::new(), Vec::new());
+    loop {
+        let block = reader.read(&mut buffer).context("cannot read stdin")?;
+        if block.is_empty() {
+            return Ok(());
+        }
+        for line in lines(block) {
+            let pack = line.strip_prefix(KEY).and_then(|rest| rest.split_once_str("\t"));
+            let Some((_, [records @ .., RECORD_END])) = pack else {
+                bail!(
+                    "{PACKED} is set, but this line is no pack of records: {}\n  hint: the mapper \
+                     must be this job's own, with the default key fields",
+                    Shown(line)
+                );
+            };
+            for record in records.split_str(&[RECORD_END]) {
+                let (key, value) = Protocol::Escaped.read(record, &mut decoded);
+                sorter.push(0, key, value);
+            }
+        }
+        sorter.check()?;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::{RngExt, SeedableRng};
+
+    use super::*;
+    use crate::shuffle::partition::{DEFAULT_SEED, hash, reducer_of};
+    use crate::shuffle::{Limits, Shuffle};
+
+    type Records = Vec<(Vec<u8>, Vec<u8>)>;
+
+    fn unpacked(text: &[u8]) -> Result<Records> {
+        let limits = Limits { arena: 256 << 10, runs: 0, merge: 1 << 20 };
+        let shuffle = Shuffle::new(None, limits, &std::env::temp_dir());
+        let mut sorter = shuffle.sorter(0);
+        unpack(text, &mut sorter)?;
+        sorter.finish()?;
+        let shuffled = shuffle.finish(1)?;
+        let (mut records, mut all) = (shuffled.partition(0).open(0)?, Vec::new());
+        while let Some((key, value)) = records.next()? {
+            all.push((key.to_vec(), value.to_vec()));
+        }
+        Ok(all)
+    }
+
+    #[test]
+    fn any_bytes_reach_their_reducer_in_few_lines() {
+        let mut random = rand_pcg::Pcg64Mcg::seed_from_u64(1);
+        for reducers in [1, 7] {
+            let mut sent = vec![Records::new(); reducers as usize];
+            let (mut packs, mut text) = (Packs::new(reducers), Vec::new());
+            for _ in 0..50_000 {
+                let [key, value] = [(); 2].map(|()| {
+                    let len = random.random_range(0..7);
+                    Vec::from_iter((0..len).map(|_| random.random_range(0..16u8).wrapping_sub(1)))
+                });
+                let reducer = random.random_range(0..reducers);
+                packs.push((&key, &value), reducer, &mut text);
+                sent[reducer as usize].push((key, value));
+            }
+            (0..reducers).for_each(|reducer| packs.send(reducer, &mut text));
+            assert!(lines(&text).count() < 50);
+
+            let mut inputs = vec![Vec::new(); reducers as usize];
+            for line in text.split_inclusive(|&byte| byte == b'\n') {
+                let key = line.split_once_str("\t").unwrap().0;
+                inputs[reducer_of(hash(DEFAULT_SEED, key), reducers) as usize].extend(line);
+            }
+            for (input, mut expected) in inputs.into_iter().zip(sent) {
+                expected.sort_by(|a, b| a.0.cmp(&b.0));
+                assert!(unpacked(&input).unwrap() == expected);
+            }
+        }
+    }
+
+    #[test]
+    fn a_line_that_is_no_whole_pack_is_refused() {
+        for line in ["word\t1\n", "packet\t1\n", "pack\ta\t1\x06b\t\n"] {
+            let error = unpacked(line.as_bytes()).unwrap_err().to_string();
+            assert!(error.contains("no pack of records"), "{error}");
+        }
+    }
+}
