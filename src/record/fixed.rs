@@ -5,7 +5,7 @@ use std::ops::{Add, Neg};
 use bytemuck::{Pod, Zeroable};
 
 use super::bad::BadRecord;
-use super::cells::Cell;
+use super::cells::{Cell, TenThousandths};
 use super::decimal::Decimal;
 use super::field::Field;
 use super::number::digits;
@@ -126,8 +126,16 @@ impl Fixed {
         u64::try_from(self.size().floor).is_ok()
     }
 
+    /// In ten-thousandths, if it is a whole number of them and not negative.
+    #[inline(always)]
+    fn scaled(self) -> Option<u64> {
+        (self.low == 0 && self.high.is_multiple_of(LIMB / SMALL_SCALE)).then_some(())?;
+        let whole = u64::try_from(self.floor).ok()?.checked_mul(SMALL_SCALE)?;
+        whole.checked_add(self.high / (LIMB / SMALL_SCALE))
+    }
+
     /// The double nearest to this number over `count`, which is not 0.
-    pub fn over(self, count: u64) -> f64 {
+    pub(super) fn over(self, count: u64) -> f64 {
         let size = self.size();
         let mean = size.over_small(count).unwrap_or_else(|| size.over_any(count));
         if self.floor < 0 { -mean } else { mean }
@@ -137,10 +145,7 @@ impl Fixed {
     #[inline]
     pub(super) fn over_small(self, count: u64) -> Option<f64> {
         let exact = |value: u64| (value < 1 << 53).then_some(value as f64);
-        (self.low == 0 && self.high.is_multiple_of(LIMB / SMALL_SCALE)).then_some(())?;
-        let scaled = u64::try_from(self.floor).ok()?.checked_mul(SMALL_SCALE)?;
-        let scaled = scaled.checked_add(self.high / (LIMB / SMALL_SCALE))?;
-        Some(exact(scaled)? / exact(count.checked_mul(SMALL_SCALE)?)?)
+        Some(exact(self.scaled()?)? / exact(count.checked_mul(SMALL_SCALE)?)?)
     }
 
     /// Long division, to more places than can separate any such quotient from a rounding boundary.
@@ -191,18 +196,32 @@ impl Cell for Fixed {
             Ok(whole) => whole.write(out),
             Err(_) => floor.write(out),
         }
-        if (high, low) == (0, 0) {
-            return;
+        if low == 0 && high.is_multiple_of(LIMB / SMALL_SCALE) {
+            return TenThousandths(high / (LIMB / SMALL_SCALE)).write(out);
         }
         // Each limb is written under a leading 1, which keeps its leading zeros and then gives way.
         let point = out.len();
-        if low == 0 && high.is_multiple_of(LIMB / SMALL_SCALE) {
-            (SMALL_SCALE + high / (LIMB / SMALL_SCALE)).write(out);
-        } else {
-            (LIMB + high).write(out);
-            itoa::Buffer::new().format(LIMB + low)[1..].write(out);
-        }
+        (LIMB + high).write(out);
+        itoa::Buffer::new().format(LIMB + low)[1..].write(out);
         out[point] = b'.';
         while out.pop_if(|digit| *digit == b'0').is_some() {}
+    }
+}
+
+/// A sum over a count that is not 0, as the nearest double in its shortest form.
+pub struct Mean(pub Fixed, pub u64);
+
+impl Cell for Mean {
+    #[inline]
+    fn write(self, out: &mut Vec<u8>) {
+        let Self(sum, count) = self;
+        match sum.scaled() {
+            // A number of up to 15 digits is the shortest form of its own double.
+            Some(scaled) if scaled < POWERS[15] && scaled.is_multiple_of(count) => {
+                (scaled / count / SMALL_SCALE).write(out);
+                TenThousandths(scaled / count % SMALL_SCALE).write(out);
+            }
+            _ => sum.over(count).write(out),
+        }
     }
 }

@@ -10,7 +10,7 @@ use super::cells::{Cell, dashed_date};
 use super::date::{self, Dates};
 use super::decimal::Decimal;
 use super::field::Field;
-use super::fixed::{self, Fixed};
+use super::fixed::{self, Fixed, Mean};
 use super::index::{Dialect, Index, Visitor, lines_from};
 use super::instant::Moment;
 use super::json::Objects;
@@ -227,6 +227,16 @@ fn a_quick_mean_is_that_of_long_division() {
         }
     }
     assert!(quick > 1000);
+}
+
+#[test]
+fn a_mean_that_divides_evenly_is_written_as_its_double_would_be() {
+    let mut random = Pcg64Mcg::seed_from_u64(3);
+    for _ in 0..20_000 {
+        let count = random.random_range(1..8);
+        let sum = Fixed::from_small((any_size(&mut random) >> 4) as i64 * count as i64);
+        assert_eq!(written(Mean(sum, count)), written(sum.over_any(count)));
+    }
 }
 
 /// Whatever follows each part, it must hold no mark, and decide the order unless the values tie.

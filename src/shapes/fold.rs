@@ -28,7 +28,12 @@ pub trait Partial: Pod + Default + Send + 'static {
 
     fn read(text: &[u8]) -> Option<Self>;
 
-    /// Reads a value's own bytes, as which it travels within one process.
+    /// The bytes as which it travels within one process.
+    #[inline(always)]
+    fn pack(&self) -> &[u8] {
+        bytemuck::bytes_of(self)
+    }
+
     #[inline(always)]
     fn unpack(bytes: &[u8]) -> Option<Self> {
         bytemuck::try_pod_read_unaligned(bytes).ok()
@@ -170,7 +175,7 @@ impl<V: Partial> Folding<V> {
             None => send(&key, &std::mem::replace(total, value), &mut self.text, out),
         });
         if self.table.is_full(0) {
-            self.flush(out);
+            self.table.drain(|key, value| send(key, value, &mut self.text, out));
         }
     }
 }
@@ -184,7 +189,7 @@ impl<V: Partial> Hold<V> for Folding<V> {
     }
 
     fn flush(&mut self, out: &mut dyn Collect) {
-        self.table.drain(|key, value| send(key, value, &mut self.text, out));
+        self.table.dissolve(|key, value| send(key, value, &mut self.text, out));
     }
 }
 
@@ -195,7 +200,7 @@ fn send(key: &[u8], value: &impl Partial, text: &mut Vec<u8>, out: &mut dyn Coll
         value.write(&mut Cells::new(text));
     } else {
         text.push(PACKED);
-        text.extend_from_slice(bytemuck::bytes_of(value));
+        text.extend_from_slice(value.pack());
     }
     out.push(0, key, text);
 }

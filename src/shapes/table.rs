@@ -16,6 +16,8 @@ const MOST_ENTRIES: usize = !TAG as usize - BATCH_RECORDS;
 const CACHED_ENTRIES: usize = 8 << 10;
 const RECENT_SLOTS: usize = 8 * CACHED_ENTRIES;
 
+const DISSOLVED_AT_ONCE: usize = 64 << 10;
+
 /// More would hardly help, and places in a table's side pools are 32 bits wide.
 const MOST_MEMORY: usize = 2 << 30;
 
@@ -287,9 +289,27 @@ impl<V: Default> Table<V> {
 
     /// Empties the table into `take`, keeping its memory.
     #[inline(always)]
-    pub fn drain(&mut self, mut take: impl FnMut(&[u8], &V)) {
+    pub fn drain(&mut self, take: impl FnMut(&[u8], &V)) {
+        self.drain_from(0, take);
+        self.long_keys.clear();
+        self.buckets.fill(Bucket::ZERO);
+    }
+
+    /// Empties it for the last time, and frees its memory step by step for `take` to use again.
+    #[inline(always)]
+    pub fn dissolve(&mut self, mut take: impl FnMut(&[u8], &V)) {
+        self.buckets = Vec::new();
+        while !self.entries.is_empty() {
+            self.drain_from(self.len().saturating_sub(DISSOLVED_AT_ONCE), &mut take);
+            self.entries.shrink_to_fit();
+        }
+        self.long_keys = Vec::new();
+    }
+
+    #[inline(always)]
+    fn drain_from(&mut self, first: usize, mut take: impl FnMut(&[u8], &V)) {
         const { assert!(cfg!(target_endian = "little"), "keys are kept as little-endian words") };
-        for (packed, value) in &self.entries {
+        for (packed, value) in &self.entries[first..] {
             let key: &[u8] = if packed[1] < LONG {
                 &bytemuck::bytes_of(packed)[..(packed[1] >> 56) as usize]
             } else {
@@ -298,8 +318,6 @@ impl<V: Default> Table<V> {
             };
             take(key, value);
         }
-        self.entries.clear();
-        self.long_keys.clear();
-        self.buckets.fill(Bucket::ZERO);
+        self.entries.truncate(first);
     }
 }

@@ -15,7 +15,7 @@ use super::{ANY_TABLE, BY, HEADER, listed};
 use crate::jobs::options::{Opt, Options, SKIP_BAD};
 use crate::jobs::{Heading, Job, Plan};
 use crate::record::bad::BadRecord;
-use crate::record::fixed::{self, Fixed};
+use crate::record::fixed::{self, Fixed, Mean};
 use crate::record::key::{self, Texts};
 use crate::record::row::{Row, SEMICOLON};
 use crate::record::show::Shown;
@@ -266,7 +266,7 @@ impl Summary {
                 Function::Sum => cells.add(stats.sum),
                 Function::Min => cells.add(stats.min),
                 Function::Max => cells.add(stats.max),
-                Function::Mean => cells.add(stats.sum.over(stats.count())),
+                Function::Mean => cells.add(Mean(stats.sum, stats.count())),
             };
         }
         Ok(rows.end()?)

@@ -122,6 +122,20 @@ impl Partial for SmallStats {
         self.widened().write(cells);
     }
 
+    /// A single number needs no least and greatest, and many groups have only one.
+    #[inline(always)]
+    fn pack(&self) -> &[u8] {
+        &bytemuck::bytes_of(self)[..size_of::<Self>() >> u8::from(self.count == 1)]
+    }
+
+    #[inline(always)]
+    fn unpack(bytes: &[u8]) -> Option<Self> {
+        match bytemuck::try_pod_read_unaligned::<[i64; 2]>(bytes) {
+            Ok([_, number]) => Some(Self::of(number)),
+            Err(_) => bytemuck::try_pod_read_unaligned(bytes).ok(),
+        }
+    }
+
     /// As text it is a `Stats`.
     fn read(_text: &[u8]) -> Option<Self> {
         None
