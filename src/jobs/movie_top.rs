@@ -61,6 +61,7 @@ impl Format for Ratings {
     type Value = GroupLen;
     const COLUMNS: &[&Column] = &[UID, MOVIE, RATE, TIME];
     const SEPARATORS: &[u8] = &[SEMICOLON, COMMA, SPACES, COLONS];
+    const LINE_MARK: Option<u8> = Some(b'{');
 
     fn order_under(&self, _: &Header) -> Order {
         self.layout.order.clone()

@@ -31,13 +31,15 @@ pub trait Format: Send {
     /// For a job that reads another's rows, what to tell someone who gave it other lines.
     const WIDTH_HINT: Option<&str> = None;
 
+    /// A byte that is in each line which `line` reads.
+    const LINE_MARK: Option<u8> = None;
+
     /// The order in which the rows under `header` would be read.
     fn order_under(&self, header: &Header) -> Order;
 
     fn row(&mut self, row: Row<'_>, out: &mut Emit<'_, Self::Value>) -> Result<(), BadRecord>;
 
-    /// Reads a line that is not made of fields; none if this one may be. Such a line must never
-    /// be a valid row as well.
+    /// Reads a line that is not made of fields; none if this one may be.
     fn line(
         &mut self,
         _line: Field<'_>,
@@ -226,6 +228,10 @@ impl<F: Format> Visitor for Reading<'_, '_, '_, F> {
         let row = row.without_trailing_blanks();
         if row.len() == 0 {
             return true;
+        }
+        // `line` has the first say, or a record's reading would depend on the separator before it.
+        if F::LINE_MARK.is_some_and(|mark| row.span(0, row.len() - 1).has_byte_within(mark, mark)) {
+            return false;
         }
         let is_record = self.lines.format.row(row, self.out).is_ok();
         self.records += u64::from(is_record);

@@ -47,6 +47,17 @@ fn each_fault_is_named() {
 }
 
 #[test]
+fn a_cut_line_does_not_pass_as_the_first_field_of_a_row() {
+    let visit = "::4\t2016-11-10 00:01:03\t10\t62\tvideo\t1";
+    for (job, row, cut, cause) in [
+        ("log_count", visit, &LOG[..20], "no `]` after its time"),
+        ("movie_top", "1\t2\t3\t4", "{}", "not a complete JSON object"),
+    ] {
+        run(job, format!("{row}\n{cut}{row}\n")).fails(&["in, line 2: ", cause]);
+    }
+}
+
+#[test]
 fn lines_fused_by_cat_are_refused_and_naming_the_files_cures_it() {
     let spaced = RAW.replace('\t', " ");
     for (job, first, second) in [

@@ -157,6 +157,7 @@ impl<V, E: Fn(&Visit<'_>, &mut Emit<'_, V>) + Sync> Format for Reader<'_, V, E> 
     type Value = V;
     const COLUMNS: &'static [&'static Column] = CLEANED;
     const VERBATIM_WIDTHS: &'static [usize] = &[7];
+    const LINE_MARK: Option<u8> = Some(b'[');
 
     fn order_under(&self, header: &Header) -> Order {
         let layouts = &self.visits.layouts;
