@@ -37,6 +37,8 @@ fn each_fault_is_named() {
         ("log_count", LOG, &LOG[..50], "quote is not closed"),
         ("log_count", LOG, &LOG.replace("10/Nov", "31/Nov"), "not on the calendar"),
         ("log_top", "video,1,2,3", LOG, "run log_count,log_top"),
+        ("log_top", "video,1,2,3", "Total,1,2,3", "marks a row of totals"),
+        ("log_top", "Leeds,video,1,2,3", "合计,video,1,2,3", "marks a row of totals"),
         ("movie_top", RATING, &RATING[..30], "not a complete JSON object"),
         ("movie_top", RATING, &RATING.replace("uid", "id"), "needs the keys uid,"),
         ("movie_top", RATING, "1::2::NaN::4", "rate is not a number"),
@@ -44,6 +46,12 @@ fn each_fault_is_named() {
         let shown = bad.replace('\t', "\\t");
         run(job, format!("{good}\r\n\r\n{bad}\r\n")).fails(&["in, line 3: ", cause, &shown]);
     }
+}
+
+#[test]
+fn a_type_that_the_user_names_is_not_a_row_of_totals() {
+    let ran = run("log_count,log_top --types Total", LOG.replace("video", "Total")).exits(0);
+    assert_eq!(ran.stdout, "Total\t1\t1\t54\n".as_bytes());
 }
 
 #[test]

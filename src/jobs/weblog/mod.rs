@@ -80,13 +80,18 @@ pub static LOG_TOP: Job = Job {
     reads: "log_count's rows",
     writes: "the best of the same rows; by city, then most first",
     passes: "a key of the city, rank and row",
-    options: &[MOST, RANK, COLUMNS, SKIP_BAD],
+    options: &[MOST, RANK, REAL_TYPES, COLUMNS, SKIP_BAD],
     ..Job::usual(plan_top)
 };
 
 const BY: Opt = Opt::new("by", "city", "Count each city apart");
 const MOST: Opt = TOP.or("10");
 const RANK: Opt = Opt::new("rank", "visits|traffic", "What pages are ranked by").or("visits");
+/// Named as log_count's option is, so that a chain hands it to both.
+const REAL_TYPES: Opt = Opt::new("types", "A,B", "Types of page, though named like `Total`");
+
+/// A spreadsheet's row of totals would pass for the top page.
+const TOTAL_LABELS: [&str; 5] = ["Total", "TOTAL", "Grand Total", "合计", "总计"];
 
 const VISITS: &Column = &Column::new("visits", "count times pv views hits 访问次数 访问量 次数");
 
@@ -129,7 +134,13 @@ fn plan_top(options: &Options) -> Result<Plan> {
     };
     let layouts = orders.into_iter().map(layout).collect::<Result<_>>()?;
     let count = options.top(&MOST)?;
-    let pages = Logs::new(Pages { layouts, by_traffic: rank == "traffic", bars: Bars::new(count) });
+    let total_labels = TOTAL_LABELS
+        .map(str::as_bytes)
+        .into_iter()
+        .filter(|&label| !visits::types(options, &REAL_TYPES).any(|name| name == label))
+        .collect();
+    let by_traffic = rank == "traffic";
+    let pages = Logs::new(Pages { layouts, total_labels, by_traffic, bars: Bars::new(count) });
     Ok(described(Plan::new(options, pages, Best { count, row: whole_row }), rank))
 }
 
@@ -137,6 +148,7 @@ fn plan_top(options: &Options) -> Result<Plan> {
 struct Pages {
     /// Each with the place of its city.
     layouts: Vec<(Layout<4>, Option<usize>)>,
+    total_labels: Vec<&'static [u8]>,
     by_traffic: bool,
     bars: Bars,
 }
@@ -164,6 +176,10 @@ impl Format for Pages {
             wrong_width(row.len(), &self.layouts.iter().map(|it| &it.0.order).collect::<Vec<_>>())
         })?;
         let [kind, id, visits, traffic] = layout.pick(row)?;
+        if self.total_labels.contains(&&*row.field(0)) {
+            return Err(BadRecord::cell("the first field", "marks a row of totals", &row.field(0))
+                .hint("delete the row; if it is a type of page, name it in --types"));
+        }
         let city = match *city {
             Some(place) => Some(filled("city", row.field(place))?),
             None => None,

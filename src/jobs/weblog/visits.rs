@@ -94,8 +94,7 @@ impl<V, E: Fn(&Visit<'_>, &mut Emit<'_, V>)> Visits<V, E> {
                 city,
             ))
         };
-        let types = options.bytes(&TYPES).unwrap_or_default().split(|&byte| byte == b',');
-        let types: Vec<_> = types.map(|name| Known::new(name.trim_ascii())).collect();
+        let types: Vec<_> = types(options, &TYPES).map(Known::new).collect();
         if types.iter().any(|name| name.bytes().is_empty()) {
             return Err(TYPES.refuse("give names with commas between, such as video,article"));
         }
@@ -112,6 +111,10 @@ impl<V, E: Fn(&Visit<'_>, &mut Emit<'_, V>)> Visits<V, E> {
             value: PhantomData,
         })
     }
+}
+
+pub fn types<'a>(options: &'a Options, option: &Opt) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+    options.bytes(option).unwrap_or_default().split(|&byte| byte == b',').map(<[u8]>::trim_ascii)
 }
 
 const CLEANED: &[&Column] = &[IP, CITY, TIME, DAY, TRAFFIC, TYPE, ID];
