@@ -20,8 +20,6 @@ from .yarn import (
     running,
 )
 
-# A job takes half a minute on YARN. These cover fixed reducers, side files and two inputs.
-JOBS_IN_CI = ("flow_province", "log_clean", "join")
 LARGE_FLOW = Case("flow", "flow", rows=7000)
 CHINESE_NAMES = replace(
     FULL_JOIN,
@@ -42,21 +40,12 @@ VIEW = {
 }
 
 
-def each_job(cases: list[Case]) -> Checks:
-    for case in cases:
-        count = case.several if case.jobs in ("flow_province", "age_score") else 2
-        yield f"{case.jobs} on YARN, both ways", partial(both_ways, case, count)
-
-
-def other_jobs(folder: Path) -> Checks:
-    with running(folder):
-        yield from each_job([case for case in EACH_JOB if case.jobs not in JOBS_IN_CI])
-
-
 def checks(folder: Path) -> Checks:
     with running(folder):
         yield "the cluster has no interface but loopback", is_isolated
-        yield from each_job([case for case in EACH_JOB if case.jobs in JOBS_IN_CI])
+        for case in EACH_JOB:
+            count = case.several if case.jobs in ("flow_province", "age_score") else 2
+            yield f"{case.jobs} on YARN, both ways", partial(both_ways, case, count)
         yield "click_join,click_top on YARN, both ways", partial(both_ways, CLICK_TOP, 2)
         yield "Chinese names on YARN, both ways", partial(both_ways, CHINESE_NAMES, 1)
         yield "lines across blocks, both ways", partial(across_blocks, LARGE_FLOW)

@@ -17,7 +17,7 @@ from . import cluster, differential, local, secure
 from .common import HADOOP_ENV, REPO, Failure, run
 
 STAGES = ["local", "cluster", "random"]
-ON_REQUEST = ["jobs", "secure"]
+ON_REQUEST = ["secure"]
 
 
 def parser() -> argparse.ArgumentParser:
@@ -60,7 +60,6 @@ def main() -> int:
     stages = {
         "local": local.checks(),
         "cluster": cluster.checks(folder),
-        "jobs": cluster.other_jobs(folder),
         "secure": secure.checks(folder),
         "random": differential.checks(folder, options.seed, options.count),
     }

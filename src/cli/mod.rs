@@ -76,25 +76,33 @@ pub fn main(name: &str, jobs: &[&Job]) -> ExitCode {
 }
 
 fn definition(name: &str, jobs: &[&Job]) -> clap::Command {
+    let mut words = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
+    let (given, words): (_, Vec<_>) = (words.next().unwrap_or_default(), words.collect());
+    // Adding the options of every job takes a good part of a short run, so other commands skip that.
+    let is_other = |verb: &str| ROW_COMMANDS.contains(&&*given) && given != verb;
     // `mr-sim run JOB --help` shows the options of that job only.
-    let words: Vec<_> =
-        std::env::args_os().skip(2).map(|word| word.to_string_lossy().into_owned()).collect();
     let named = words.first().into_iter().flat_map(|names| names.split(','));
     let mut asked: Vec<_> =
         named.filter_map(|name| jobs.iter().copied().find(|job| job.name == name)).collect();
     if !words.iter().any(|word| word == "--help" || word == "-h") {
         asked.clear();
     }
-    let cli = JOB_COMMANDS.iter().fold(Cli::command().name(name.to_owned()), |cli, &verb| {
-        cli.mut_subcommand(verb, |command| match asked[..] {
-            [] => with_job_options(command, jobs),
-            [job, ..] => with_job_options(command, &asked)
-                .about(format!("{}.\n\nReads:  {}\nWrites: {}", job.about, job.reads, job.writes))
-                .long_about(None)
-                .mut_arg("argument", |query| query.hide(job.steps.is_none()))
-                .after_help(format!("Example:\n  {name} {verb} {} {}", job.name, job.example)),
-        })
-    });
+    let cli = JOB_COMMANDS.iter().filter(|verb| !is_other(verb)).fold(
+        Cli::command().name(name.to_owned()),
+        |cli, &verb| {
+            cli.mut_subcommand(verb, |command| match asked[..] {
+                [] => with_job_options(command, jobs),
+                [job, ..] => with_job_options(command, &asked)
+                    .about(format!(
+                        "{}.\n\nReads:  {}\nWrites: {}",
+                        job.about, job.reads, job.writes
+                    ))
+                    .long_about(None)
+                    .mut_arg("argument", |query| query.hide(job.steps.is_none()))
+                    .after_help(format!("Example:\n  {name} {verb} {} {}", job.name, job.example)),
+            })
+        },
+    );
     let sql: Vec<_> = jobs.iter().copied().filter(|job| job.steps.is_some()).collect();
     let table_options =
         COMMON.iter().map(|option| option.arg().help_heading("How the table is read"));

@@ -92,8 +92,8 @@ pub fn sql(
     if !explain {
         return local.report.around(|report| local.run(chain()?, input.reducers, report));
     }
-    let (stages, input) = chain()?;
-    let steps = sql::steps(&local.prepare(stages, &input)?[0].options)?.0;
+    let (reducers, (stages, input)) = (input.reducers, chain()?);
+    let steps = sql::steps(&local.prepare(stages, &input, reducers)?[0].options)?.0;
     let steps = (1..).zip(steps).map(|(number, step)| format!("step {number}\n{step}"));
     io::stdout()
         .write_all(steps.collect::<String>().as_bytes())
@@ -111,7 +111,7 @@ impl LocalArgs {
         let target = self.target(stages.last_mut().expect("a chain has a job"))?;
         self.engine.common.use_tmp();
         let options = engine::Options { overwrite: self.overwrite, ..self.engine.options() };
-        let stages = self.prepare(stages, &input)?;
+        let stages = self.prepare(stages, &input, reducers)?;
         let (mut output, mut file) = (Output::default(), None);
         if let Target::Folder(path) | Target::File(path) = target {
             // This is asked before the first step, and for the files of every step.
@@ -150,7 +150,13 @@ impl LocalArgs {
         Ok(ExitCode::SUCCESS)
     }
 
-    fn prepare(&self, mut stages: Vec<Stage>, input: &Input) -> Result<Vec<Stage>> {
+    fn prepare(
+        &self,
+        mut stages: Vec<Stage>,
+        input: &Input,
+        reducers: Option<u32>,
+    ) -> Result<Vec<Stage>> {
+        stages[0].expect_reducers(reducers);
         if stages[0].job.steps.is_some() && !stages[0].options.has(&JOIN_MEMORY) {
             let budget = Budget::new(Some(1), self.engine.common.memory, 0);
             stages[0].options.set(&JOIN_MEMORY, budget.join_sides().to_string());

@@ -64,13 +64,14 @@ pub struct Args {
 
 pub fn run(args: Args, catalog: &Catalog<'_>) -> Result<ExitCode> {
     let Args { job, output, settings, read, bin_dir, jar, dry_run, verbose, quiet } = args;
-    let (stages, mut input) = job.chain(catalog)?;
+    let (mut stages, mut input) = job.chain(catalog)?;
     if input.paths.iter().any(|path| path.as_os_str() == "-") {
         bail!(Usage("Hadoop cannot read stdin; copy it there with `hadoop fs -put - PATH`".into()));
     }
     let hadoop = installed::program("hadoop");
     let settings = Settings::new(settings, hadoop.as_deref())?;
     let reducers = settings.reducers(job.input.reducers)?;
+    stages[0].expect_reducers(reducers);
     input.subfolders = settings.subfolders(input.subfolders);
     let has_hadoop = hadoop.is_some();
     ensure!(

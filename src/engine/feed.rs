@@ -119,7 +119,10 @@ impl Split<'_> {
         let mut pump = |next: &mut Next| loop {
             let permit = long_lines.permit();
             let Some((text, place)) = next(buffer, &permit)? else { return Ok(()) };
-            let wants_more = each(Block::new(text, &place))?;
+            let wants_more = match long_lines.move_to_scratch(text)? {
+                Some(mapped) => each(Block::new(mapped.instead_of(buffer), &place))?,
+                None => each(Block::new(text, &place))?,
+            };
             release_long_line(buffer);
             if !wants_more {
                 return Ok(());
@@ -140,7 +143,12 @@ impl Split<'_> {
                     let permit = long_lines.permit();
                     permit.admit(spool.chunk_len(chunk));
                     let (text, place) = spool.chunk(chunk, buffer)?;
-                    if !each(Block::new(text, place))? {
+                    let place = &place.clone();
+                    let wants_more = match long_lines.move_to_scratch(text)? {
+                        Some(mapped) => each(Block::new(mapped.instead_of(buffer), place))?,
+                        None => each(Block::new(text, place))?,
+                    };
+                    if !wants_more {
                         break;
                     }
                     release_long_line(buffer);

@@ -3,6 +3,12 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Condvar, Mutex, PoisonError};
 
+use anyhow::Result;
+
+use crate::record::field::{Field, PADDING};
+use crate::shuffle::mapping::{LEAST_MAPPED, Mapping};
+use crate::shuffle::scratch::ScratchFile;
+
 pub struct LongLines {
     /// Every task may hold a line up to this length.
     usual: usize,
@@ -23,6 +29,27 @@ impl LongLines {
 
     pub fn permit(&self) -> Permit<'_> {
         Permit { lines: self, held: AtomicBool::new(false) }
+    }
+
+    /// Copies a block to a scratch file if its line is long, since a mapper may make two more copies.
+    pub fn move_to_scratch(&self, text: Field<'_>) -> Result<Option<MappedBlock>> {
+        if text.len() <= self.usual.max(LEAST_MAPPED) {
+            return Ok(None);
+        }
+        let file = ScratchFile::new(&tempfile::env::temp_dir());
+        let start = file.append(&[&text, &[0; PADDING]])?;
+        // SAFETY: nothing else has this file, so its bytes are never released.
+        Ok(Some(MappedBlock(unsafe { file.map(start, text.len() + PADDING) }?)))
+    }
+}
+
+pub struct MappedBlock(Mapping);
+
+impl MappedBlock {
+    /// Frees the buffer that the block was read into, and gives its text.
+    pub fn instead_of(&self, buffer: &mut Vec<u8>) -> Field<'_> {
+        *buffer = Vec::new();
+        Field::new(&self.0, self.0.len() - PADDING).expect("it was padded")
     }
 }
 

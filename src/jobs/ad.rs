@@ -1,10 +1,7 @@
 //! Advertising: views by day, and click-through by day and area.
 
-use std::num::NonZeroU64;
-
 use anyhow::{Result, ensure};
 use jiff::ZonedDateTime;
-use jiff::civil::Date;
 
 use super::options::{BOUNDARIES, COLUMNS, DATE_FORMAT, ENCODING, ORDER, Opt, Options, SKIP_BAD};
 use super::{ConfiguredJob, Job, Sampler};
@@ -36,7 +33,7 @@ pub static AD_PV: Job = Job {
     prepare: fix_day,
     ..Job::usual(|options| {
         let events = Events::new(options)?;
-        let only = events.days.only.map(compact_date);
+        let only = events.days.only;
         // A plain mapper cannot pass on its options, but its rows show whether it had --day.
         let fold = Fold::new(move |date, views: Sums<1>, cells| {
             ensure!(
@@ -125,7 +122,7 @@ fn fix_day(options: &mut Options, sampler: &mut dyn Sampler) -> Result<()> {
         options.set(&DAY, ZonedDateTime::now().date().yesterday()?.to_string());
     }
     if let Some(day) = Days::new(options)?.only {
-        options.set(&DAY, day.strftime("%Y%m%d").to_string());
+        options.set(&DAY, String::from_utf8_lossy(&day).into_owned());
     }
     Ok(())
 }
@@ -133,9 +130,7 @@ fn fix_day(options: &mut Options, sampler: &mut dyn Sampler) -> Result<()> {
 #[derive(Clone)]
 struct Days {
     dates: Dates,
-    only: Option<Date>,
-    /// A cache of the kept days that were written as `YYYYMMDD`, by their hash. A log has few days.
-    seen: Box<[Option<NonZeroU64>; 1024]>,
+    only: Option<[u8; 8]>,
 }
 
 impl Days {
@@ -145,36 +140,24 @@ impl Days {
         let refuse =
             |bad| DAY.refuse(format_args!("{bad}; write it as 2017-12-28, or `yesterday`"));
         let only = options.bytes(&DAY).map(read).transpose().map_err(refuse)?;
-        Ok(Self { only: only.map(|stamp| stamp.date), dates, seen: Box::new([None; 1024]) })
+        Ok(Self { only: only.map(|stamp| compact_date(stamp.date)), dates })
     }
 
     /// The day as `YYYYMMDD`, if it is kept.
     #[inline(always)]
-    fn read(&mut self, field: Field<'_>) -> Result<Option<Day>, BadRecord> {
-        let text = u64::from_le_bytes(field.window());
-        let seen = &mut self.seen[(text.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 54) as usize];
-        if field.len() == 8 && seen.is_some_and(|seen| seen.get() == text) {
-            return Ok(Some(Day(text)));
-        }
-        let date = self.dates.read("date", &field)?.date;
-        if self.only.is_some_and(|only| only != date) {
-            return Ok(None);
-        }
-        let day = u64::from_le_bytes(compact_date(date));
-        if field.len() == 8 && day == text {
-            *seen = NonZeroU64::new(day);
-        }
-        Ok(Some(Day(day)))
+    fn read(&self, field: Field<'_>) -> Result<Option<Day>, BadRecord> {
+        let day = self.dates.read_compact("date", field)?;
+        Ok(self.only.is_none_or(|only| only == day).then_some(Day(day)))
     }
 }
 
 /// The bytes of `YYYYMMDD`.
-struct Day(u64);
+struct Day([u8; 8]);
 
 impl Cell for Day {
     #[inline(always)]
     fn write(self, out: &mut Vec<u8>) {
-        out.extend_from_slice(&self.0.to_le_bytes());
+        out.extend_from_slice(&self.0);
     }
 }
 

@@ -17,6 +17,8 @@ use crate::task::{Program, Tally, Usage};
 /// Makes a job's executables run its sampling step instead.
 pub const SAMPLE: Opt = Opt::new("sample", "PARTS", "Find boundaries for this many parts").hidden();
 pub const STEP: Opt = Opt::new("step", "N", "Which of the job's steps to run, from 0").hidden();
+/// With it, a query may need a step less.
+pub const ONE_PART: Opt = Opt::new("one-part", "", "The output has one part").hidden();
 pub const SIDE: Opt = Opt::new("side", "FILE", "The rows of an earlier step, to be held in memory")
     .role(Role::Side)
     .repeated()
@@ -120,6 +122,13 @@ impl Stage {
         Self { job, options, name: job.name.into(), wiring }
     }
 
+    /// Tells a query how many reducers its last step will have, before it is prepared.
+    pub fn expect_reducers(&mut self, reducers: Option<u32>) {
+        if self.job.steps.is_some() && reducers.unwrap_or(1) == 1 {
+            self.options.turn_on(&ONE_PART);
+        }
+    }
+
     /// For a prepared job that may have several steps, a stage for each.
     pub fn steps(self) -> Result<Vec<Self>> {
         let Some(steps) = self.job.steps else { return Ok(vec![self]) };
@@ -176,7 +185,7 @@ impl Stage {
     /// The step for an engine that hands its rows straight to a later one. Nobody sees them, so
     /// they come in one part, and in whatever order is quickest.
     pub fn feeding_step(mut self, input: Input) -> Result<ReadyStep> {
-        self.options.set(&ANY_ORDER, "");
+        self.options.turn_on(&ANY_ORDER);
         self.step(input, Output::default(), Some(1))
     }
 

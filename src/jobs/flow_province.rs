@@ -54,11 +54,15 @@ fn configure(options: &Options) -> Result<ConfiguredJob> {
 
 /// A tree of prefixes, with a branch for each digit.
 struct Regions {
-    /// The root is first, so a branch of 0 leads nowhere.
+    /// The first has no branches, so a branch of 0 leads nowhere. The second is the root.
     nodes: Vec<Node>,
+    /// The length of the longest prefix.
+    depth: usize,
     /// The part of each region, by its name.
     parts: HashMap<Vec<u8>, u32>,
 }
+
+const ROOT: usize = 1;
 
 #[derive(Clone, Default)]
 struct Node {
@@ -97,7 +101,8 @@ fn is_prefix(text: &[u8]) -> bool {
 
 impl Regions {
     fn of(options: &Options) -> Result<Self> {
-        let mut regions = Self { nodes: vec![Node::default()], parts: HashMap::default() };
+        let mut regions =
+            Self { nodes: vec![Node::default(); 2], depth: 0, parts: HashMap::default() };
         let encoding = options.encoding_of(&PREFIXES_ENCODING)?;
         let Some(path) = options.get(&PREFIXES).map(Path::new) else {
             for prefix in [b"137", b"138", b"139"] {
@@ -124,7 +129,8 @@ impl Regions {
     }
 
     fn node(&mut self, prefix: &[u8]) -> &mut Node {
-        let mut at = 0;
+        let mut at = ROOT;
+        self.depth = self.depth.max(prefix.len());
         for digit in prefix.iter().map(|digit| usize::from(digit - b'0')) {
             if self.nodes[at].branches[digit] == 0 {
                 self.nodes[at].branches[digit] = self.nodes.len() as u32;
@@ -135,16 +141,15 @@ impl Regions {
         &mut self.nodes[at]
     }
 
-    /// The part of the longest prefix of `phone`, which is digits.
-    #[inline]
+    /// The part of the longest prefix of `phone`, which is digits. Where the prefix ends cannot be
+    /// predicted, so every phone takes the same number of steps.
+    #[inline(always)]
     fn part(&self, phone: &[u8]) -> u32 {
-        let (mut node, mut part) = (&self.nodes[0], self.parts.len() as u32);
-        for digit in phone {
-            match node.branches[usize::from(digit - b'0')] {
-                0 => break,
-                next => node = &self.nodes[next as usize],
-            }
-            part = node.part.unwrap_or(part);
+        let (mut node, mut part) = (&self.nodes[ROOT], self.parts.len() as u32);
+        for digit in phone.iter().take(self.depth) {
+            node = &self.nodes[node.branches[usize::from(digit - b'0')] as usize];
+            part =
+                std::hint::select_unpredictable(node.part.is_some(), node.part.unwrap_or(0), part);
         }
         part
     }

@@ -195,6 +195,11 @@ impl Options {
         self.0.insert(option.name, vec![value.into()]);
     }
 
+    /// For an option that takes no value.
+    pub fn turn_on(&mut self, option: &Opt) {
+        self.0.insert(option.name, Vec::new());
+    }
+
     /// With no values, the option is removed.
     pub fn set_all(&mut self, option: &Opt, values: Vec<OsString>) {
         self.remove(option);

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail};
 use bstr::ByteSlice;
 
-use super::chain::{SIDE, STEP, Wiring};
+use super::chain::{ONE_PART, SIDE, STEP, Wiring};
 use super::options::{BOUNDARIES, Opt, Options, Role, SKIP_BAD, text_of};
 use super::table::layouts::{self, LAYOUT};
 use super::{Chart, ConfiguredJob, Job, Sampler, format};
@@ -16,6 +16,7 @@ use crate::plan::run::RowFormat;
 use crate::plan::steps::{Feed, PlanStep};
 use crate::plan::{cut, encodings};
 use crate::record::show::Shown;
+use crate::shapes::route::Route;
 use crate::sql::{Query, Relation};
 use crate::table::writer::{Heading, Writer};
 use crate::task::Usage;
@@ -27,7 +28,7 @@ pub static SQL: Job = Job {
     writes: "the query's rows",
     passes: "the records of the query's first step",
     example: "\"SELECT region, sum(amount) FROM 'orders.csv' GROUP BY 1\"",
-    options: &[QUERY, FILE, SET, SKIP_BAD, BOUNDARIES, STEP, SIDE, JOIN_MEMORY, CITIES],
+    options: &[QUERY, FILE, SET, SKIP_BAD, BOUNDARIES, STEP, SIDE, JOIN_MEMORY, ONE_PART, CITIES],
     table_options: &[layouts::COMMON],
     inputs,
     prepare,
@@ -150,8 +151,9 @@ pub fn steps(options: &Options) -> Result<(Vec<PlanStep>, Vec<Heading>)> {
     let (_, Relation { node, columns }) = bind(options, None)?;
     let headings =
         columns.iter().map(|column| Heading { name: column.name.to_string(), of: column.of });
-    let memory = options.parse(&JOIN_MEMORY, "a number of bytes")?.unwrap_or_default();
-    Ok((cut::steps(node, memory)?, headings.collect()))
+    let join_memory = options.parse(&JOIN_MEMORY, "a number of bytes")?.unwrap_or_default();
+    let resources = cut::Resources { join_memory, has_one_part: options.has(&ONE_PART) };
+    Ok((cut::steps(node, resources)?, headings.collect()))
 }
 
 fn wirings(options: &Options) -> Result<Vec<Wiring>> {
@@ -193,6 +195,8 @@ fn configure(options: &Options) -> Result<ConfiguredJob> {
     let chart = Chart::of_groups(&headings, labels);
     Ok(ConfiguredJob {
         columns: headings,
+        // Its order would be lost if the command were changed to have more reducers.
+        route: if options.has(&ONE_PART) { Route::Ranges(Vec::new()) } else { Route::Hash },
         chart,
         ..ConfiguredJob::of_step(options, steps.swap_remove(number), rows)
     })

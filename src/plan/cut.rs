@@ -14,7 +14,7 @@ use super::node::{
     WindowFunction,
 };
 use super::rewrite::rewrite;
-use super::row_order::with_fixed_order;
+use super::row_order::{sort_while_grouping, with_fixed_order};
 use super::steps::{
     Grouping, Joining, Operator, Pass, Pipeline, PlanStep, Probe, Shape, Sorting, Source, Windowing,
 };
@@ -26,11 +26,25 @@ pub const MOST_STEPS: usize = 200;
 
 type Ids = BTreeSet<ColumnId>;
 
-/// The steps that give the tree's rows. Each reads only tables and earlier steps. The sides that
-/// one pipeline holds in memory take no more than `join_memory`.
-pub fn steps(tree: Node, join_memory: u64) -> Result<Vec<PlanStep>> {
+/// What is known of how a plan will be run.
+#[derive(Clone, Copy, Default)]
+pub struct Resources {
+    /// The sides that one pipeline holds in memory take no more than this.
+    pub join_memory: u64,
+    /// The last step has one reducer.
+    pub has_one_part: bool,
+}
+
+/// The steps that give the tree's rows. Each reads only tables and earlier steps.
+pub fn steps(
+    tree: Node,
+    Resources { join_memory, has_one_part }: Resources,
+) -> Result<Vec<PlanStep>> {
     let columns = tree.columns();
-    let tree = with_fixed_order(rewrite(tree)?);
+    let mut tree = with_fixed_order(rewrite(tree)?);
+    if has_one_part {
+        sort_while_grouping(&mut tree);
+    }
     let cut = |stdin| {
         let mut cutter = Cutter { steps: Vec::new(), join_memory, stdin };
         if let Some(scan) = cutter.stdin.clone() {
@@ -234,10 +248,10 @@ impl Cutter {
                 let shape = Shape::Pass(Pass { types: types(&columns), limit: *limit });
                 vec![Flow::new(Start::Reducer(inputs, shape), columns.iter().map(Expr::as_column))]
             }
-            Operation::Aggregate { keys, aggregates } => {
+            Operation::Aggregate { keys, aggregates, order } => {
                 let aggregates: Vec<_> =
                     aggregates.iter().filter(|(it, _)| needed.contains(&it.id)).collect();
-                vec![self.group(&node.inputs[0], keys, &aggregates)]
+                vec![self.group(&node.inputs[0], keys, order, &aggregates)]
             }
             Operation::Sort(sort) => vec![self.sort(&node.inputs[0], sort, &wanted(node))],
             Operation::Window(window) => {
@@ -319,13 +333,14 @@ impl Cutter {
         &mut self,
         input: &Node,
         keys: &[(ColumnRef, Expr)],
+        order: &[Direction],
         wanted: &[&(ColumnRef, Aggregate)],
     ) -> Flow {
         let mut slots = Slots::default();
         keys.iter().for_each(|(_, key)| slots.push(key));
-        let key_types = types(&slots.exprs);
+        let sorted = slots.sorted(order, Direction::NULLS_FIRST);
         let aggregates = wanted.iter().map(|(_, aggregate)| slots.with_places(aggregate)).collect();
-        let shape = Shape::Group(Grouping { keys: key_types, aggregates });
+        let shape = Shape::Group(Grouping { keys: sorted, aggregates });
         let ids = keys.iter().map(|(it, _)| it.id).chain(wanted.iter().map(|(it, _)| it.id));
         Flow::new(Start::Reducer(self.feed(input, &slots.exprs, 0), shape), ids.map(Some))
     }
@@ -371,7 +386,10 @@ impl Cutter {
         for function in &mut functions {
             match function {
                 WindowFunction::Shift { value, default, .. } => {
-                    (*value, *default) = (slots.place(value), slots.place(default));
+                    *value = slots.place(value);
+                    if default.value().is_none() {
+                        *default = slots.place(default);
+                    }
                 }
                 WindowFunction::Aggregate(aggregate, Frame::Rows) => {
                     *aggregate = slots.with_places(aggregate)
@@ -423,13 +441,16 @@ impl Cutter {
         if fits || join.keys.is_empty() {
             let right = self.cut(&sides[1], &used(&slots[1].exprs));
             let step = self.finish(right, &slots[1].exprs);
+            let is_needed = |id: Option<ColumnId>| id.is_some_and(|id| needed.contains(&id));
+            let adds_keys = slots[1].ids().take(join.keys.len()).any(is_needed);
             let probe = |mut flow: Flow| {
                 let keys = flow.resolve_all(&slots[0].exprs[..join.keys.len()]);
-                flow.add_columns(slots[1].ids());
+                flow.add_columns(slots[1].ids().skip(if adds_keys { 0 } else { join.keys.len() }));
                 flow.operators.push(Operator::Probe(Probe {
                     step,
                     keys,
                     types: types(&slots[1].exprs),
+                    adds_keys,
                     condition: condition.as_ref().map(|it| flow.resolve(it)),
                     keeps_unmatched: join.keeps[0],
                     is_scalar: join.style == JoinStyle::Scalar,

@@ -9,6 +9,7 @@ use super::expr::{Expr, Op, Value};
 use crate::record::bad::BadRecord;
 use crate::record::field::Field;
 use crate::record::fixed::Fixed;
+use crate::record::simd;
 use crate::table::array::{Array, Numbers, Values, padded};
 use crate::table::types::Type;
 
@@ -72,8 +73,11 @@ impl<'a> Context<'a> {
 
     /// The same, for only those of its rows that `is_wanted` accepts.
     pub fn only(&self, is_wanted: impl Fn(usize) -> bool) -> Self {
-        let active =
-            self.arena.alloc_slice_fill_with(self.len, |row| self.is_active(row) & is_wanted(row));
+        let active = self.arena.alloc_slice_fill_with(self.len, is_wanted);
+        active
+            .iter_mut()
+            .zip(self.active.unwrap_or_default())
+            .for_each(|(it, before)| *it &= before);
         Self { active: Some(active), ..*self }
     }
 
@@ -108,6 +112,27 @@ impl<'a> Context<'a> {
     ) -> Array<'a> {
         let values = T::values(self.arena.alloc_slice_fill_with(self.len, each));
         Array { values, nulls: self.nulls(args) }
+    }
+
+    /// As `map`, for a test of two values. Its loop gets the best instructions of the processor.
+    #[inline(always)]
+    pub fn pairs<T: Copy>(
+        &self,
+        args: &[Array<'a>],
+        [left, right]: [&[T]; 2],
+        test: impl Fn(T, T) -> bool,
+    ) -> Array<'a> {
+        let truths = self.arena.alloc_slice_fill_copy(self.len, false);
+        let rows = truths.iter_mut().zip(left).zip(right);
+        simd::vectorized(
+            #[inline(always)]
+            move || {
+                for ((truth, &left), &right) in rows {
+                    *truth = test(left, right);
+                }
+            },
+        );
+        Array { values: Values::Boolean(truths), nulls: self.nulls(args) }
     }
 
     /// Calls `each` only for the rows that are wanted and have all of `args`.
@@ -224,10 +249,14 @@ impl<'a> Context<'a> {
         let is_decided = self.arena.alloc_slice_fill_copy(self.len, false);
         let nulls = self.arena.alloc_slice_fill_copy(self.len, false);
         for condition in conditions {
-            let result = self.only(|row| !is_decided[row]).eval(condition, columns);
-            for (row, &truth) in result.truths().iter().enumerate() {
-                nulls[row] |= result.is_null(row);
-                is_decided[row] |= (truth == decisive) & !result.is_null(row);
+            let decided = &is_decided[..self.len];
+            let result = self.only(move |row| !decided[row]).eval(condition, columns);
+            let rows = result.truths().iter().zip(result.missing_rows(self.arena));
+            for ((null, is_decided), (&truth, &is_null)) in
+                nulls.iter_mut().zip(&mut *is_decided).zip(rows)
+            {
+                *null |= is_null;
+                *is_decided |= (truth == decisive) & !is_null;
             }
         }
         nulls.iter_mut().zip(&*is_decided).for_each(|(null, is_decided)| *null &= !is_decided);
@@ -242,17 +271,21 @@ impl<'a> Context<'a> {
         let branches = expr.args.chunks(if expr.op == Op::Case { 2 } else { 1 });
         let last = branches.len() - 1;
         for (number, branch) in branches.enumerate() {
-            let open = self.only(|row| choices[row] == OPEN);
-            let (result, is_taken) = match branch {
+            let so_far = &choices[..self.len];
+            let open = self.only(move |row| so_far[row] == OPEN);
+            // A row takes the result where its flag is the wanted one.
+            let (result, flags, wanted) = match branch {
                 [condition, result] => {
-                    let holds = open.holds(condition, columns);
-                    (open.only(|row| holds[row]).eval(result, columns), Some(holds))
+                    let holds = &open.holds(condition, columns)[..self.len];
+                    (open.only(move |row| holds[row]).eval(result, columns), holds, true)
                 }
-                _ => (open.eval(&branch[0], columns), None),
+                _ => {
+                    let result = open.eval(&branch[0], columns);
+                    (result, result.missing_rows(self.arena), false)
+                }
             };
-            for (row, choice) in choices.iter_mut().enumerate() {
-                let is_taken =
-                    is_taken.map_or(number == last || !result.is_null(row), |it| it[row]);
+            for (choice, &flag) in choices.iter_mut().zip(flags) {
+                let is_taken = (flag == wanted) | (number == last);
                 *choice = (*choice).min(if is_taken { number as u32 } else { OPEN });
             }
             results.push(result);
@@ -263,7 +296,13 @@ impl<'a> Context<'a> {
     /// Takes each row from the array that `choices` gives for it. The arrays are of one type.
     pub fn interleave(&self, arrays: &[Array<'a>], choices: &[u32]) -> Array<'a> {
         fn merged<'a, T: Copy>(all: &[&[T]], choices: &[u32], arena: &'a Bump) -> &'a [T] {
-            arena.alloc_slice_fill_with(choices.len(), |row| all[choices[row] as usize][row])
+            let values = arena.alloc_slice_copy(&all[0][..choices.len()]);
+            for (number, &others) in (0..).zip(all).skip(1) {
+                for ((value, &other), &choice) in values.iter_mut().zip(others).zip(choices) {
+                    *value = std::hint::select_unpredictable(choice == number, other, *value);
+                }
+            }
+            values
         }
         let (arena, all) = (self.arena, arrays.iter());
         let chosen = |row: usize| &arrays[choices[row] as usize];
@@ -284,7 +323,11 @@ impl<'a> Context<'a> {
                 ),
             },
         };
-        Array::new(values, arena.alloc_slice_fill_with(self.len, |row| chosen(row).is_null(row)))
+        if arrays.iter().all(|array| array.nulls.is_none()) {
+            return values.into();
+        }
+        let nulls: Vec<_> = arrays.iter().map(|array| array.missing_rows(arena)).collect();
+        Array::new(values, merged(&nulls, choices, arena))
     }
 }
 

@@ -42,6 +42,8 @@ pub enum Operation {
     Aggregate {
         keys: Vec<(ColumnRef, Expr)>,
         aggregates: Vec<(ColumnRef, Aggregate)>,
+        /// The direction of each key. It is empty if the rows need no certain order.
+        order: Vec<Direction>,
     },
     Sort(Sort),
     Limit(Limit),
@@ -218,6 +220,14 @@ impl Node {
         }
     }
 
+    pub fn aggregate(
+        self,
+        keys: Vec<(ColumnRef, Expr)>,
+        aggregates: Vec<(ColumnRef, Aggregate)>,
+    ) -> Self {
+        self.then(Operation::Aggregate { keys, aggregates, order: Vec::new() })
+    }
+
     /// Keeps only these of its columns, in this order.
     pub fn select(self, columns: &[ColumnRef]) -> Self {
         self.then(Operation::Project(columns.iter().map(|it| (it.clone(), it.expr())).collect()))
@@ -244,7 +254,7 @@ impl Node {
             Operation::Empty => Vec::new(),
             Operation::Project(columns) => own(columns),
             Operation::Unnest(column, _) => [passed(), vec![column.clone()]].concat(),
-            Operation::Aggregate { keys, aggregates } => [own(keys), own(aggregates)].concat(),
+            Operation::Aggregate { keys, aggregates, .. } => [own(keys), own(aggregates)].concat(),
             Operation::Window(window) => [passed(), own(&window.functions)].concat(),
             Operation::Join(_) => [passed(), self.inputs[1].columns()].concat(),
             Operation::Filter(_) | Operation::Sort(_) | Operation::Limit(_) | Operation::Union => {

@@ -61,3 +61,35 @@ fn sorted(node: Node, limit: Limit) -> Node {
         tie_direction: Direction::ASCENDING,
     }))
 }
+
+/// Drops a last sort by the keys of the groups below it, since one reducer meets the groups in the
+/// order of their keys anyway.
+pub fn sort_while_grouping(tree: &mut Node) {
+    let mut top = tree;
+    while let Operation::Project(_) = top.operation {
+        top = &mut top.inputs[0];
+    }
+    let Operation::Sort(sort) = &top.operation else { return };
+    if sort.limit != Limit::default() || !sort.groups.is_empty() {
+        return;
+    }
+    let ties = sort.ties.iter().map(|tie| (tie, sort.tie_direction));
+    let keys = sort.keys.iter().map(|(key, direction)| (key, *direction)).chain(ties);
+    let mut wanted: Vec<_> = keys.map(|(key, direction)| (key.as_column(), direction)).collect();
+    let mut below = &mut top.inputs[0];
+    while let Operation::Project(_) | Operation::Filter(_) = below.operation {
+        if let Operation::Project(columns) = &below.operation {
+            let source = |id| columns.iter().find(|(it, _)| it.id == id)?.1.as_column();
+            wanted.iter_mut().for_each(|(id, _)| *id = id.and_then(source));
+        }
+        below = &mut below.inputs[0];
+    }
+    let Operation::Aggregate { keys, order, .. } = &mut below.operation else { return };
+    let Some(wanted) = wanted.get(..keys.len()) else { return };
+    let place = |(key, _): &(ColumnRef, _)| wanted.iter().position(|(id, _)| *id == Some(key.id));
+    if keys.iter().all(|key| place(key).is_some()) {
+        keys.sort_by_key(place);
+        order.extend(wanted.iter().map(|&(_, direction)| direction));
+        *top = top.inputs.remove(0);
+    }
+}

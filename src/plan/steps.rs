@@ -50,6 +50,8 @@ pub struct Probe {
     pub step: usize,
     pub keys: Vec<Expr>,
     pub types: Vec<Type>,
+    /// If not, the side's keys are not among the columns that it adds.
+    pub adds_keys: bool,
     pub condition: Option<Expr>,
     pub keeps_unmatched: bool,
     /// It is an error if the side has several rows.
@@ -84,7 +86,8 @@ pub struct Sorting {
 /// Takes the keys and then any arguments. Gives the keys and then the aggregates.
 #[derive(Clone)]
 pub struct Grouping {
-    pub keys: Vec<Type>,
+    /// The groups of each part come in this order.
+    pub keys: Vec<(Type, Direction)>,
     /// Their arguments are plain columns.
     pub aggregates: Vec<Aggregate>,
 }
@@ -107,7 +110,7 @@ pub struct Windowing {
     pub columns: Vec<(Type, Direction)>,
     pub partition: usize,
     pub order: usize,
-    /// Their arguments are plain columns.
+    /// Their arguments are plain columns, or a constant for a default.
     pub functions: Vec<WindowFunction>,
     pub best: Option<u64>,
 }
@@ -117,6 +120,13 @@ pub struct Windowing {
 pub enum Feed {
     Table(Arc<Table>),
     Step(usize),
+}
+
+impl Probe {
+    /// Those of the columns that it adds.
+    pub fn added_types(&self) -> &[Type] {
+        &self.types[if self.adds_keys { 0 } else { self.keys.len() }..]
+    }
 }
 
 impl Source {

@@ -114,7 +114,7 @@ fn write_long(value: u64, out: &mut Vec<u8>) {
 
 /// The eight decimal digits of `value`, a byte each, with the first in the lowest.
 #[inline(always)]
-fn spread(value: u64) -> u64 {
+pub fn spread(value: u64) -> u64 {
     let quads = (value / 10_000) | (value % 10_000) << 32;
     let hundreds = ((quads * 10_486) >> 20) & 0x7F_0000_007F;
     let pairs = hundreds | (quads - 100 * hundreds) << 16;
@@ -134,7 +134,8 @@ impl Cell for f64 {
     fn write(self, out: &mut Vec<u8>) {
         let mut buffer = ryu::Buffer::new();
         let text = buffer.format(self);
-        if (text.contains('e') || self == 0.0)
+        // Only outside this range may there be an exponent, or a sign before a zero.
+        if !(1e-4..1e15).contains(&self.abs())
             && let Some(number) = Decimal::parse(text.as_bytes(), false)
         {
             return number.write(out);

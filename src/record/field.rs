@@ -113,9 +113,11 @@ impl<'a> Field<'a> {
 
     #[inline(always)]
     pub fn equals(self, other: Field<'_>) -> bool {
+        if self.len() > PADDING {
+            return *self == *other;
+        }
         let same = u8x32::from_array(self.window()).simd_eq(u8x32::from_array(other.window()));
-        self.len() == other.len()
-            && (same.to_bitmask().trailing_ones() as usize >= self.len() || *self == *other)
+        (self.len() == other.len()) & (same.to_bitmask().trailing_ones() as usize >= self.len())
     }
 
     /// Where the first byte that `test` marks is; the length, if there is none.
@@ -168,6 +170,7 @@ impl<'a> Field<'a> {
     pub fn append_to(self, out: &mut Vec<u8>) {
         match self.len() {
             len @ ..=PADDING => append_some(out, &self.padded()[..PADDING], len),
+            len @ ..=64 => append_some(out, &self.padded()[..2 * PADDING], len),
             _ => out.extend_from_slice(self.bytes()),
         }
     }
@@ -198,6 +201,15 @@ pub fn append_some(out: &mut Vec<u8>, bytes: &[u8], len: usize) {
     out.extend_from_slice(bytes);
     // SAFETY: this only shortens what was just written. `truncate` would read the length again.
     unsafe { out.set_len(start + len.min(bytes.len())) };
+}
+
+/// Appends as many bytes as `write` says that it has put at the start of its room.
+#[inline(always)]
+pub fn append_with<const N: usize>(out: &mut Vec<u8>, write: impl FnOnce(&mut [u8; N]) -> usize) {
+    let start = out.len();
+    out.extend_from_slice(&[0; N]);
+    let len = write(out.last_chunk_mut().expect("it has just been added"));
+    out.truncate(start + len);
 }
 
 impl Default for Field<'_> {

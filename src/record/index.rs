@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::field::Field;
 use super::lines::{BYTE_ORDER_MARK, first_line};
 use super::row::{BEFORE_ALL, Clutter, Row, SPACES, TAB};
-use super::simd::{self, Kernel, Lanes, list_bits, list_places};
+use super::simd::{self, Kernel, Lanes, below_lowest, list_bits, list_places};
 
 /// This many bytes are indexed at a time, so that they and their index stay in the L1 cache.
 const WINDOW: usize = 8 << 10;
@@ -123,7 +123,7 @@ struct Window<'a> {
 }
 
 #[inline]
-fn unmarked(line: Field<'_>) -> Field<'_> {
+pub fn unmarked(line: Field<'_>) -> Field<'_> {
     if line.is_marked() { line.after(BYTE_ORDER_MARK.len()) } else { line }
 }
 
@@ -198,7 +198,7 @@ impl Fill<'_> {
             let (mut next, rarities) = (base + 64, lanes.equal_any(rare));
             if rarities | quotes.pending != 0 {
                 let marks = lanes.equal(b'"');
-                let (inside, misplaced) = quotes.follow(marks, field_starts, breaks);
+                let (inside, misplaced) = quotes.follow::<L>(marks, field_starts, breaks);
                 let refused = if dialect.quotes { rarities & !marks } else { rarities };
                 let unusual = refused | misplaced | inside & (ends | lanes.equal(TAB));
                 separators &= !inside;
@@ -221,11 +221,6 @@ impl Fill<'_> {
         index.has_long_lines = lines * 40 < window.len();
         (lines, if clutter == 0 { Clutter::None } else { Clutter::SpacesAndQuotes })
     }
-}
-
-#[inline(always)]
-fn below_lowest(mask: u64) -> u64 {
-    !mask & mask.wrapping_sub(1)
 }
 
 /// The bit that one mask passes to the next.
@@ -252,9 +247,8 @@ struct Quotes {
 impl Quotes {
     /// The bytes within quotes, and those that show a quote not to be at the edge of a field.
     #[inline(always)]
-    fn follow(&mut self, marks: u64, field_starts: u64, breaks: u64) -> (u64, u64) {
-        let parity = [1, 2, 4, 8, 16, 32].iter().fold(marks, |bits, step| bits ^ bits << step);
-        let inside = parity ^ self.open;
+    fn follow<L: Lanes>(&mut self, marks: u64, field_starts: u64, breaks: u64) -> (u64, u64) {
+        let inside = L::parity(marks) ^ self.open;
         self.open = (inside >> 63).wrapping_neg();
         let after_close = self.after_close.shift(marks & !inside);
         self.pending = self.open | self.after_close.0;

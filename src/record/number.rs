@@ -17,13 +17,24 @@ const fn repeated(byte: u8) -> u64 {
 /// The value of the first `count` (1 to 8) little-endian bytes of `word`, if all are digits.
 #[inline(always)]
 pub fn eight_digits(word: u64, count: usize) -> Option<u64> {
-    let values = (word ^ repeated(b'0')) << (64 - 8 * count);
-    if (values.wrapping_add(repeated(0x76)) | values) & repeated(0x80) != 0 {
-        return None;
-    }
+    let (values, others) = digit_values(word, count as u64);
+    (others == 0).then(|| digits_value(values))
+}
+
+/// The first `count` bytes of `word` as digits from 0 to 9, with zeros before them to fill it. The
+/// second word has the top bit of each byte that is no digit.
+#[inline(always)]
+pub fn digit_values(word: u64, count: u64) -> (u64, u64) {
+    let values = (word ^ repeated(b'0')) << (count.wrapping_mul(8).wrapping_neg() % 64);
+    (values, (values.wrapping_add(repeated(0x76)) | values) & repeated(0x80))
+}
+
+/// The number that eight such digits make.
+#[inline(always)]
+pub fn digits_value(values: u64) -> u64 {
     let pairs = (values.wrapping_mul(10 << 8 | 1) >> 8) & 0x00FF_00FF_00FF_00FF;
     let quads = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_FFFF_0000_FFFF;
-    Some(quads.wrapping_mul(10_000 << 32 | 1) >> 32)
+    quads.wrapping_mul(10_000 << 32 | 1) >> 32
 }
 
 /// The value of a field that is all digits and fits.

@@ -35,17 +35,11 @@ impl Emit<'_, GroupLen> {
     }
 }
 
-/// Sends on only the candidates that may be among the best `count` of their group.
-pub fn holder(count: u32, setup: Setup) -> Box<dyn Hold<GroupLen>> {
-    let pool = Pool { count, ..Pool::default() };
-    Box::new(Pruning { groups: KeyTable::new(setup.memory), pool, taken: 0, to_pass: 0 })
-}
-
 impl<R: Rebuild> Shape for Best<R> {
     type Value = GroupLen;
 
     fn holder(&self, setup: Setup) -> Box<dyn Hold<GroupLen>> {
-        holder(self.count, setup)
+        Box::new(Pruning::new(self.count, setup))
     }
 
     fn reduce(&self, input: Reduce<'_>, rows: &mut Rows<'_>) -> Result<()> {
@@ -107,7 +101,8 @@ impl LastGroup {
     }
 }
 
-struct Pruning {
+/// Sends on only the candidates that may be among the best N of their group.
+pub struct Pruning {
     groups: KeyTable<Group>,
     pool: Pool,
     /// Candidates since the last flush.
@@ -150,15 +145,24 @@ struct Pool {
     promised: usize,
 }
 
-impl Hold<GroupLen> for Pruning {
-    fn take(&mut self, batch: &Batch<GroupLen>, out: &mut dyn Collect) {
-        if self.to_pass > 0 || batch.is_bulky() {
+impl Pruning {
+    pub fn new(count: u32, setup: Setup) -> Self {
+        let pool = Pool { count, ..Pool::default() };
+        Self { groups: KeyTable::new(setup.memory), pool, taken: 0, to_pass: 0 }
+    }
+
+    /// Takes up to `BATCH_RECORDS` keys, each with the length of its group.
+    #[inline(always)]
+    pub fn add<'k>(
+        &mut self,
+        keys: impl Iterator<Item = (Field<'k>, usize)> + Clone,
+        out: &mut dyn Collect,
+    ) {
+        if self.to_pass > 0 {
             self.to_pass = self.to_pass.saturating_sub(BATCH_RECORDS);
-            return batch.iter().for_each(|(key, _)| out.push(0, &key, b""));
+            return keys.for_each(|(key, _)| out.push(0, &key, b""));
         }
-        let candidates = batch.iter().map(|(key, &GroupLen(len))| {
-            (key.part(0, len as usize), key.part(len as usize, key.len()))
-        });
+        let candidates = keys.map(|(key, len)| (key.part(0, len), key.after(len)));
         reserve_huge(&mut self.pool.kept, self.groups.memory);
         reserve_huge(&mut self.pool.bytes, self.groups.memory);
         self.groups.update(candidates, |group, _, candidate| self.pool.offer(group, candidate));
@@ -177,6 +181,15 @@ impl Hold<GroupLen> for Pruning {
         if self.to_pass > 0 || is_clustered || self.groups.is_full(pooled) {
             self.flush(out);
         }
+    }
+}
+
+impl Hold<GroupLen> for Pruning {
+    fn take(&mut self, batch: &Batch<GroupLen>, out: &mut dyn Collect) {
+        if batch.is_bulky() {
+            return batch.iter().for_each(|(key, _)| out.push(0, &key, b""));
+        }
+        self.add(batch.iter().map(|(key, &GroupLen(len))| (key, len as usize)), out);
     }
 
     fn flush(&mut self, out: &mut dyn Collect) {

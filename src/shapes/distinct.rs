@@ -4,127 +4,45 @@
 //! cache. At the end they pool their piles and share out the counting. If one has run out of
 //! memory, they all send the keys themselves, for the reducer to count.
 
-use std::hash::{BuildHasher, Hasher};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Condvar, Mutex};
 
 use foldhash::fast::RandomState;
-use hashbrown::HashTable;
-use hashbrown::hash_table::Entry;
 
 use super::Hold;
 use super::fold::{Folding, Sums};
 use super::key_table::KeyTable;
-use crate::record::field::{Field, PADDING};
-use crate::shuffle::pages::prefetch;
+use super::piles::{LONGEST_KEY, PILES, Piles, Sieve};
+use crate::record::field::Field;
+use crate::record::lines::BLOCK_BYTES;
 use crate::task::emit::BATCH_RECORDS;
 use crate::task::{Collect, Peers};
 
-const PILES: usize = 256;
-
-/// A pile is rid of repeats when it has grown this many times over, and is worth the trouble.
-const GROWTH: usize = 4;
-const LARGE_PILE: usize = 256 << 10;
-
 /// While a mapper has met no more keys than this, it keeps repeats out of the piles.
 const FEW_KEYS: usize = 8 << 10;
-
-/// A longer one is left to the reducer.
-const LONGEST_KEY: usize = u8::MAX as usize;
 
 /// What the mappers of a step share.
 #[derive(Default)]
 struct Pool {
     hasher: RandomState,
     /// How many are still dealing, and the piles of the rest.
-    hands: Mutex<(usize, Vec<Vec<Pile>>)>,
+    hands: Mutex<(usize, Vec<Arc<Piles>>)>,
     hand_ended: Condvar,
     next_pile: AtomicUsize,
     has_overflowed: AtomicBool,
 }
 
-/// Keys, each after a byte for its length.
-#[derive(Default)]
-struct Pile {
-    bytes: Vec<u8>,
-    limit: usize,
-}
-
-impl Pile {
-    /// Leaves it padded, so it takes no more keys.
-    fn keys(&mut self) -> impl Iterator<Item = Field<'_>> {
-        let mut rest = Field::of_buffer(&mut self.bytes);
-        std::iter::from_fn(move || {
-            let end = 1 + usize::from(*rest.first()?);
-            prefetch(&rest, 1024);
-            let after = rest.after(end);
-            Some(std::mem::replace(&mut rest, after).part(1, end))
-        })
-    }
-
-    #[inline(always)]
-    fn push(&mut self, key: Field<'_>) {
-        self.bytes.push(key.len() as u8);
-        key.append_to(&mut self.bytes);
-    }
-
-    /// Drops repeats, and tells whether that leaves enough of its `share` of memory free.
-    #[cold]
-    fn make_room(&mut self, share: usize) -> bool {
-        let mut fewer = Self::default();
-        each_different(std::slice::from_mut(self), |key| fewer.push(key));
-        let len = fewer.bytes.len();
-        self.limit = (GROWTH * len).max(LARGE_PILE).min(share).max(2 * len);
-        self.bytes.clear();
-        self.bytes.reserve_exact(self.limit + LONGEST_KEY + 2 * PADDING);
-        self.bytes.extend_from_slice(&fewer.bytes);
-        self.limit <= share
-    }
-}
-
-/// Calls `take` once with each key that is in `piles`.
-#[inline(always)]
-fn each_different<'a>(piles: &'a mut [Pile], mut take: impl FnMut(Field<'a>)) {
-    let bytes: usize = piles.iter().map(|pile| pile.bytes.len()).sum();
-    let (mut met, hasher) = (HashTable::with_capacity(bytes / 16), RandomState::default());
-    for pile in piles {
-        for key in pile.keys() {
-            let rehash = |it: &Field<'_>| hash(*it, &hasher);
-            if let Entry::Vacant(room) = met.entry(hash(key, &hasher), |it| key.equals(*it), rehash)
-            {
-                room.insert(key);
-                take(key);
-            }
-        }
-    }
-}
-
-#[inline(always)]
-fn hash(key: Field<'_>, hasher: &RandomState) -> u64 {
-    let mut state = hasher.build_hasher();
-    // Two parts cost less than a guess at which side of 16 a length falls.
-    let mut rest = key.after(key.len().min(16));
-    state.write_u128(key.head() ^ (key.len() as u128) << 120);
-    loop {
-        state.write_u128(rest.head());
-        if rest.len() <= 16 {
-            return state.finish();
-        }
-        rest = rest.after(16);
-    }
-}
-
 /// A mapper's piles, which join the pool however it ends, since the others wait for them.
 struct Hand {
     pool: Arc<Pool>,
-    piles: Vec<Pile>,
+    piles: Piles,
 }
 
 impl Drop for Hand {
     fn drop(&mut self) {
         let (dealing, ended) = &mut *self.pool.hands.lock().unwrap();
         *dealing -= 1;
-        ended.push(std::mem::take(&mut self.piles));
+        ended.push(std::mem::take(&mut self.piles).into());
         self.pool.hand_ended.notify_all();
     }
 }
@@ -146,57 +64,48 @@ impl Distinct {
     pub fn new(peers: &Peers, memory: usize, stem: fn(Field<'_>) -> Field<'_>) -> Self {
         let pool = peers.common(Pool::default);
         pool.hands.lock().unwrap().0 += 1;
-        let piles = std::iter::repeat_with(Pile::default).take(PILES).collect();
+        let piles = Piles::new(pool.hasher.clone(), memory / 4 * 3);
         let hand = Some(Hand { pool: Arc::clone(&pool), piles });
         let (met, counts) = (Some(KeyTable::new(memory / 4)), Folding::new(memory / 4));
         Self { pool, hand, met, counts, stem, memory: memory / 4 * 3 }
     }
 
-    #[inline(always)]
-    pub fn add<'k>(
-        &mut self,
-        keys: impl Iterator<Item = Field<'k>> + Clone,
-        out: &mut dyn Collect,
-    ) {
-        let Some(hand) = &mut self.hand else {
-            return self.counts.add(keys.map(|key| (key, Sums([1]))), out);
-        };
-        let (hasher, share) = (self.pool.hasher.clone(), self.memory / PILES);
-        let (mut has_long, mut is_full) = (false, false);
-        let mut deal = |key: Field<'_>| {
-            if key.len() > LONGEST_KEY {
-                return has_long = true;
+    /// Takes up to `BATCH_RECORDS` keys.
+    pub fn add(&mut self, keys: &[Field<'_>], out: &mut dyn Collect) {
+        let lens = keys.iter().fold(0, |bits, key| bits | key.len());
+        let mut rest = Vec::new();
+        match (&mut self.hand, &mut self.met) {
+            (None, _) => rest.extend_from_slice(keys),
+            (Some(hand), None) if lens <= LONGEST_KEY => {
+                rest.extend_from_slice(hand.piles.deal(keys))
             }
-            let pile = &mut hand.piles[(hash(key, &hasher) >> 32) as usize % PILES];
-            if pile.bytes.len() >= pile.limit {
-                is_full |= !pile.make_room(share);
-            }
-            pile.push(key);
-            prefetch(&pile.bytes, pile.bytes.len() + 96);
-        };
-        match &mut self.met {
-            None => keys.clone().for_each(deal),
-            Some(met) => met.update(keys.clone().map(|key| (key, ())), |is_met, key, ()| {
-                if !std::mem::replace(is_met, true) {
-                    deal(key);
+            (Some(hand), met) => {
+                let mut short = keys.to_vec();
+                if lens > LONGEST_KEY {
+                    rest.extend(short.extract_if(.., |key| key.len() > LONGEST_KEY));
                 }
-            }),
+                if let Some(met) = met {
+                    short = unmet(met, &short);
+                }
+                rest.extend_from_slice(hand.piles.deal(&short));
+            }
         }
         self.met.take_if(|met| met.len() > FEW_KEYS || met.is_full(0));
-        if has_long {
-            let long = keys.filter(|key| key.len() > LONGEST_KEY);
-            self.counts.add(long.map(|key| (key, Sums([1]))), out);
-        }
-        if is_full {
+        if self.hand.is_some() && rest.iter().any(|key| key.len() <= LONGEST_KEY) {
             self.overflow(out);
         }
+        let rest = rest.iter().map(|&key| (key, Sums([1])));
+        // The table would hold a very long key once more.
+        if lens > BLOCK_BYTES { self.counts.pass(rest, out) } else { self.counts.add(rest, out) }
     }
 
     #[cold]
     fn overflow(&mut self, out: &mut dyn Collect) {
         self.pool.has_overflowed.store(true, Relaxed);
-        let piles = self.hand.take().map(|mut hand| std::mem::take(&mut hand.piles));
-        piles.into_iter().flatten().for_each(|pile| self.send(&mut [pile], |key| key, out));
+        if let Some(piles) = self.hand.take().map(|mut hand| std::mem::take(&mut hand.piles)) {
+            let mut sieve = Sieve::default();
+            (0..PILES).for_each(|pile| self.send(sieve.different([&piles], pile), |key| key, out));
+        }
         self.met = None;
         self.counts.allow(self.memory);
     }
@@ -204,33 +113,46 @@ impl Distinct {
     /// Waits for the other mappers to read their input.
     pub fn flush(&mut self, out: &mut dyn Collect) {
         self.hand = None;
-        let pool = Arc::clone(&self.pool);
-        drop(pool.hand_ended.wait_while(pool.hands.lock().unwrap(), |(dealing, _)| *dealing > 0));
-        while let number @ ..PILES = pool.next_pile.fetch_add(1, Relaxed) {
-            let take = |piles: &mut Vec<Pile>| piles.get_mut(number).map(std::mem::take);
-            let mut piles: Vec<_> =
-                pool.hands.lock().unwrap().1.iter_mut().filter_map(take).collect();
+        let (pool, mut sieve) = (Arc::clone(&self.pool), Sieve::default());
+        let hands =
+            pool.hand_ended.wait_while(pool.hands.lock().unwrap(), |(dealing, _)| *dealing > 0);
+        let all = hands.map(|hands| hands.1.clone()).unwrap();
+        while let pile @ ..PILES = pool.next_pile.fetch_add(1, Relaxed) {
+            let keys = sieve.different(all.iter().map(Arc::as_ref), pile);
             match pool.has_overflowed.load(Relaxed) {
-                true => self.send(&mut piles, |key| key, out),
-                false => self.send(&mut piles, self.stem, out),
+                true => self.send(keys, |key| key, out),
+                false => self.send(keys, self.stem, out),
             }
         }
+        // Every pile has been taken, so their memory goes once the others are through.
+        pool.hands.lock().unwrap().1.clear();
+        drop(all);
         self.counts.flush(out);
     }
 
-    /// Counts `part` of each different key in `piles`.
+    /// Counts `part` of each key.
     fn send(
         &mut self,
-        piles: &mut [Pile],
+        mut keys: Vec<Field<'_>>,
         part: fn(Field<'_>) -> Field<'_>,
         out: &mut dyn Collect,
     ) {
-        let mut keys = Vec::new();
-        each_different(piles, |key| keys.push(part(key)));
-        for batch in keys.chunks(BATCH_RECORDS) {
+        for batch in keys.chunks_mut(BATCH_RECORDS) {
+            batch.iter_mut().for_each(|key| *key = part(*key));
             self.counts.add(batch.iter().map(|&key| (key, Sums([1]))), out);
         }
     }
+}
+
+/// The keys that are not in the table yet. They are added to it.
+fn unmet<'k>(met: &mut KeyTable<bool>, keys: &[Field<'k>]) -> Vec<Field<'k>> {
+    let mut new = Vec::new();
+    met.update(keys.iter().map(|&key| (key, ())), |is_met, key, ()| {
+        if !std::mem::replace(is_met, true) {
+            new.push(key);
+        }
+    });
+    new
 }
 
 #[cfg(test)]
@@ -279,7 +201,7 @@ mod tests {
             {
                 scope.spawn(move || {
                     for batch in own.chunks(BATCH_RECORDS) {
-                        mapper.add(batch.iter().copied(), &mut { sent });
+                        mapper.add(batch, &mut { sent });
                     }
                     mapper.flush(&mut { sent });
                 });
@@ -299,7 +221,7 @@ mod tests {
         assert!(!counts_exactly(50, &[AMPLE; 2]));
         assert!(!counts_exactly(20_000, &[AMPLE; 3]));
         // Repeats must be dropped again and again to fit.
-        assert!(!counts_exactly(3000, &[1200 << 10]));
+        assert!(!counts_exactly(3000, &[1800 << 10]));
         assert!(counts_exactly(20_000, &[AMPLE, 100 << 10, AMPLE]));
     }
 
@@ -307,7 +229,7 @@ mod tests {
     fn a_mapper_that_fails_keeps_no_other_waiting() {
         let (peers, sent) = (Peers::default(), Mutex::new(Sent::default()));
         let [mut sound, failed] = [(); 2].map(|()| Distinct::new(&peers, 1 << 20, |key| key));
-        sound.add([Field::of_buffer(&mut b"k".to_vec())].into_iter(), &mut &sent);
+        sound.add(&[Field::of_buffer(&mut b"k".to_vec())], &mut &sent);
         std::thread::scope(|scope| {
             scope.spawn(|| sound.flush(&mut &sent));
             drop(failed);

@@ -171,7 +171,7 @@ impl<V: Partial> Folding<V> {
     ) {
         if self.to_pass > 0 {
             self.to_pass = self.to_pass.saturating_sub(BATCH_RECORDS);
-            return batch.for_each(|(key, value)| send(&key, &value, &mut self.text, out));
+            return self.pass(batch, out);
         }
         self.table.update(batch, |total, key, value| match total.merged(&value) {
             Some(merged) => *total = merged,
@@ -187,6 +187,11 @@ impl<V: Partial> Folding<V> {
         }
     }
 
+    /// Sends the records on as they are.
+    pub fn pass<'k>(&mut self, batch: impl Iterator<Item = (Field<'k>, V)>, out: &mut dyn Collect) {
+        batch.for_each(|(key, value)| send(&key, &value, &mut self.text, out));
+    }
+
     pub fn allow(&mut self, memory: usize) {
         self.table.allow(memory);
     }
@@ -194,10 +199,8 @@ impl<V: Partial> Folding<V> {
 
 impl<V: Partial> Hold<V> for Folding<V> {
     fn take(&mut self, batch: &Batch<V>, out: &mut dyn Collect) {
-        if batch.is_bulky() {
-            return batch.iter().for_each(|(key, value)| send(&key, value, &mut self.text, out));
-        }
-        self.add(batch.iter().map(|(key, value)| (key, *value)), out);
+        let records = batch.iter().map(|(key, value)| (key, *value));
+        if batch.is_bulky() { self.pass(records, out) } else { self.add(records, out) }
     }
 
     fn flush(&mut self, out: &mut dyn Collect) {

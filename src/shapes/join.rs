@@ -103,6 +103,8 @@ struct Pairs<'a, 'rows, P> {
 }
 
 impl<P: Pairing> Visitor for Pairs<'_, '_, P> {
+    const CHECKS_HELD_ROWS: bool = true;
+
     fn admits(&self, key: &[u8], earlier: &[u8], cells: &[u8]) -> Result<bool> {
         self.pairing.admits(Texts(key), earlier, cells)
     }
@@ -134,6 +136,9 @@ impl<P: Pairing> Visitor for Pairs<'_, '_, P> {
 
 /// Makes the rows of a join. Each `key` ends with its mark.
 pub trait Visitor {
+    /// If not, `admits` is given no `earlier` cells, which spares a copy of them.
+    const CHECKS_HELD_ROWS: bool = false;
+
     /// See `Pairing::admits`.
     fn admits(&self, _key: &[u8], _earlier: &[u8], _cells: &[u8]) -> Result<bool> {
         Ok(true)
@@ -150,11 +155,11 @@ pub trait Visitor {
 /// Goes through sorted records, and returns the counts of `Pairing::COUNTERS`. With `any_order`, the
 /// streamed cells are values rather than parts of keys.
 #[inline(always)]
-pub fn merge(
+pub fn merge<V: Visitor>(
     records: &mut dyn Sorted,
     memory: usize,
     any_order: bool,
-    visitor: &mut impl Visitor,
+    visitor: &mut V,
 ) -> Result<[u64; 3]> {
     let held = HeldRows { memory: memory / 2, ..HeldRows::default() };
     let mut joining = Joining { visitor, held, is_met: false, counts: [0; 3] };
@@ -178,8 +183,7 @@ pub fn merge(
         let (group, rest) = key.split_at(group_len);
         is_streaming = rest.first() == Some(&(Side::Streamed as u8));
         match rest.split_first() {
-            _ if is_streaming && any_order => joining.stream(group, value, 1)?,
-            _ if is_streaming => repeats = 1,
+            _ if is_streaming => repeats = u64::from(!any_order),
             Some((&side, cells)) if side == Side::Held as u8 => {
                 if joining.held.count == 0
                     || joining.visitor.admits(group, &earlier[group_len + 1..], cells)?
@@ -189,7 +193,10 @@ pub fn merge(
             }
             _ => return Err(foreign(key, value)),
         }
-        last.set(key);
+        last.set(if is_streaming || V::CHECKS_HELD_ROWS { key } else { &key[..=group_len] });
+        if is_streaming && any_order {
+            joining.stream(group, value, 1)?;
+        }
     }
     let earlier = last.get().unwrap_or_default();
     joining.stream_key(earlier, group_len, repeats)?;
@@ -247,7 +254,8 @@ pub struct HeldRows {
 impl HeldRows {
     fn push(&mut self, cells: &[u8]) -> std::io::Result<()> {
         self.count += 1;
-        if self.overflow.is_none() && self.bytes.len() + size_of_val(&self.ends[..]) > self.memory {
+        let bytes = self.bytes.len() + size_of_val(&self.ends[..]) + cells.len();
+        if self.overflow.is_none() && bytes > self.memory {
             self.overflow = Some(BufWriter::new(tempfile::tempfile()?));
         }
         if let Some(file) = &mut self.overflow {

@@ -7,6 +7,7 @@ pub mod fold;
 pub mod join;
 pub mod key_table;
 pub mod order;
+mod piles;
 pub mod route;
 pub mod sample;
 
@@ -17,6 +18,7 @@ use encoding_rs::Encoding;
 
 use crate::record::cells::Cells;
 use crate::record::key;
+use crate::record::lines::BLOCK_BYTES;
 use crate::record::show::Shown;
 use crate::shuffle::copy_short;
 use crate::storage::Block;
@@ -164,6 +166,18 @@ pub fn foreign(key: &[u8], value: &[u8]) -> Error {
     anyhow!("this line is not one that the job's mapper writes: {}\\t{}", Shown(key), Shown(value))
 }
 
+/// Whether two neighbours in a sorted order are equal.
+#[inline(always)]
+pub fn is_same(last: &[u8], key: &[u8]) -> bool {
+    // They differ most at their ends, and a look costs less than a call.
+    match (last.last_chunk::<8>(), key.last_chunk()) {
+        _ if last.len() != key.len() => false,
+        (Some(own), Some(other)) if own != other => false,
+        (Some(_), Some(_)) if key.len() <= 16 => last.first_chunk::<8>() == key.first_chunk(),
+        _ => last == key,
+    }
+}
+
 /// The last key or group that a reducer saw.
 #[derive(Default)]
 pub struct Last {
@@ -180,20 +194,14 @@ impl Last {
 
     #[inline(always)]
     pub fn is(&self, key: &[u8]) -> bool {
-        // Neighbours in order differ most at their ends, and a look costs less than a call.
-        self.get().is_some_and(|last| match (last.last_chunk::<8>(), key.last_chunk()) {
-            (Some(own), Some(other)) if own != other => false,
-            (Some(_), Some(_)) if key.len() <= 16 => {
-                last.len() == key.len() && last.first_chunk::<8>() == key.first_chunk()
-            }
-            _ => last == key,
-        })
+        self.get().is_some_and(|last| is_same(last, key))
     }
 
     #[inline(always)]
     pub fn set(&mut self, key: &[u8]) {
-        if self.bytes.len() < key.len() {
-            self.bytes.resize(key.len(), 0);
+        if self.bytes.len().wrapping_sub(key.len()) > BLOCK_BYTES {
+            self.bytes = Vec::new();
+            self.bytes = vec![0; key.len() + 64];
         }
         copy_short(&mut self.bytes, key);
         self.len = Some(key.len());

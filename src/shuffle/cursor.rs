@@ -2,10 +2,12 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
+use std::slice;
 
 use anyhow::Result;
 
 use super::layout::{self, Header, SLACK, Tag};
+use super::mapping::{LEAST_MAPPED, Mapping};
 use super::pages::prefetch;
 use super::run::{Block, Run};
 use super::scratch::ScratchFile;
@@ -26,6 +28,8 @@ impl Position {
 pub struct Cursor<'a> {
     /// Its stretch of the run's memory, or the blocks last read from the file.
     bytes: Cow<'a, [u8]>,
+    /// What `bytes` borrows, if the current record is very long.
+    mapping: Option<Mapping>,
     /// The current record's key in `bytes`.
     pub key: Range<usize>,
     /// Its value, at whose end the next record starts.
@@ -41,7 +45,16 @@ pub struct Cursor<'a> {
 impl<'a> Cursor<'a> {
     /// It has no record until it is filled and advanced.
     pub fn new(run: &'a Run, unread: Range<Position>) -> Self {
-        Self { bytes: Cow::Borrowed(&[]), key: 0..0, value: 0..0, limit: 0, base: 0, run, unread }
+        Self {
+            bytes: Cow::Borrowed(&[]),
+            mapping: None,
+            key: 0..0,
+            value: 0..0,
+            limit: 0,
+            base: 0,
+            run,
+            unread,
+        }
     }
 
     #[inline(always)]
@@ -112,8 +125,11 @@ impl<'a> Cursor<'a> {
     /// Takes in more records, about `read_bytes` if they are in the file. Tells whether any were left.
     pub fn fill(&mut self, file: &ScratchFile, read_bytes: usize) -> Result<bool> {
         let Range { start, end } = self.unread;
-        if start == end {
+        if start == end || self.mapping.is_some() {
             self.bytes = Cow::Borrowed(&[]);
+            self.mapping = None;
+        }
+        if start == end {
             return Ok(false);
         }
         let blocks = &self.run.blocks[start.block..end.block + usize::from(end.within > 0)];
@@ -136,6 +152,16 @@ impl<'a> Cursor<'a> {
         let len = (to - from) as usize;
         match &self.run.memory {
             Some(memory) => self.bytes = memory.get(from as usize..to as usize + SLACK).into(),
+            None if len >= LEAST_MAPPED => {
+                self.bytes = Cow::Borrowed(&[]);
+                // SAFETY: a run's bytes are released only with the run, which this cursor borrows.
+                let mapping = self.mapping.insert(unsafe { file.map(from, len + SLACK) }?);
+                // SAFETY: mapped bytes do not move. `bytes` is lent only with `self`, and lets go of
+                // them before the mapping is dropped.
+                self.bytes = Cow::Borrowed(unsafe {
+                    slice::from_raw_parts(mapping.as_ptr(), mapping.len())
+                });
+            }
             None => _ = self.run.read(file, from, len, self.bytes.to_mut())?,
         }
         (self.value, self.limit, self.base) = (0..0, len, from);

@@ -16,6 +16,7 @@ use super::comparator;
 use super::cursor::Cursor;
 use super::key_spec::KeyFields;
 use super::layout::{self, COLUMN_BYTES, LAST_COLUMN, Tag};
+use super::mapping::release_pages;
 use super::scratch::ScratchFile;
 
 /// The tag of a cursor with no more records.
@@ -161,6 +162,7 @@ impl<'a> Records<'a> {
                 && run.holds(self.file, offset, next.key())?
         };
         self.previous = if equal { Previous::Equal } else { Previous::Different };
+        release_pages();
         Ok(tag != ENDED)
     }
 

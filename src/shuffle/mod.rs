@@ -11,6 +11,7 @@ pub mod key_spec;
 #[cfg(test)]
 mod key_tests;
 mod layout;
+pub mod mapping;
 mod merge;
 pub mod pages;
 pub mod partition;

@@ -5,6 +5,7 @@ use std::ops::Range;
 use anyhow::Result;
 
 use super::layout::{Header, LONGEST_HEADER, SLACK};
+use super::mapping::LEAST_MAPPED;
 use super::pages::{Pages, SharedPages};
 use super::scratch::ScratchFile;
 
@@ -92,7 +93,8 @@ impl Run {
     }
 }
 
-/// Makes a run, which stays in memory unless it outgrows the writer's buffer.
+/// Makes a run, which stays in memory unless it outgrows the writer's buffer. In the file too, a very
+/// long block has slack after it, since a cursor maps it.
 pub struct RunWriter<'a> {
     file: &'a ScratchFile,
     buffer: Pages,
@@ -184,7 +186,7 @@ impl<'a> RunWriter<'a> {
         if len > capacity {
             let mut bytes = [0; LONGEST_HEADER];
             header.write(&mut bytes);
-            let offset = self.file.append(&[&bytes[..header.len], key, value])?;
+            let offset = self.file.append(&[&bytes[..header.len], key, value, &[0; SLACK]])?;
             self.blocks.push(Block { offset, len });
             self.flushed += 1;
         } else {
@@ -204,7 +206,9 @@ impl<'a> RunWriter<'a> {
     }
 
     fn flush(&mut self) -> Result<()> {
-        let start = self.file.append(&[&self.buffer[..self.len]])?;
+        let has_long = self.blocks[self.flushed..].iter().any(|block| block.len >= LEAST_MAPPED);
+        let start =
+            self.file.append(&[&self.buffer[..self.len + if has_long { SLACK } else { 0 }]])?;
         self.blocks[self.flushed..].iter_mut().for_each(|block| block.offset += start);
         (self.flushed, self.len, self.block) = (self.blocks.len(), 0, 0..0);
         Ok(())

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use anyhow::{Context, Result};
 
+use super::mapping::Mapping;
 use crate::record::show::Shown;
 
 /// How much of a long record is in memory while it is compared or copied.
@@ -63,6 +64,16 @@ impl ScratchFile {
 
     pub fn read(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
         self.file()?.read_exact_at(buffer, offset).with_context(|| self.cannot("read"))
+    }
+
+    /// Maps bytes that have been appended.
+    ///
+    /// # Safety
+    ///
+    /// They must not be released while they are borrowed from the mapping.
+    pub unsafe fn map(&self, offset: u64, len: usize) -> Result<Mapping> {
+        // SAFETY: no other process can open the file, and only `release` changes what it holds.
+        unsafe { Mapping::new(self.file()?, offset, len) }.with_context(|| self.cannot("read"))
     }
 
     /// Whether it has `bytes` at `offset`. They are compared a piece at a time, to save memory.

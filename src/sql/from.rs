@@ -179,8 +179,7 @@ impl Binder<'_> {
 
 /// One row with no columns.
 pub fn one_row() -> Node {
-    Node::leaf(Operation::Empty)
-        .then(Operation::Aggregate { keys: Vec::new(), aggregates: Vec::new() })
+    Node::leaf(Operation::Empty).aggregate(Vec::new(), Vec::new())
 }
 
 pub fn rows_of(Relation { node, columns }: Relation) -> Rows {

@@ -7,7 +7,7 @@ use sqlparser::tokenizer::Span;
 use super::pending::Pending;
 use super::select::{Select, in_terms_of};
 use crate::plan::expr::{ColumnRef, Expr};
-use crate::plan::node::{Node, Operation};
+use crate::plan::node::Node;
 
 impl Select<'_, '_> {
     pub fn group_keys(&mut self, group_by: &GroupByExpr) -> Result<Vec<Expr>> {
@@ -50,6 +50,6 @@ impl Select<'_, '_> {
                 return Err(self.binder.query.source.error(span, problem));
             }
         }
-        Ok(node.then(Operation::Aggregate { keys, aggregates }))
+        Ok(node.aggregate(keys, aggregates))
     }
 }

@@ -302,5 +302,5 @@ pub fn in_terms_of(made: &[(ColumnRef, Expr)], expr: &Expr) -> Expr {
 
 pub fn distinct(Relation { node, columns }: Relation) -> Relation {
     let keys = columns.iter().map(|column| (column.clone(), column.expr())).collect();
-    Relation { node: node.then(Operation::Aggregate { keys, aggregates: Vec::new() }), columns }
+    Relation { node: node.aggregate(keys, Vec::new()), columns }
 }

@@ -81,9 +81,7 @@ impl Select<'_, '_> {
             [count("rows", Vec::new()), count("values", vec![found.clone()])].into_iter().collect();
         let counts = counts?;
         let (rows, values) = (counts[0].0.expr(), counts[1].0.expr());
-        let totals = node.inputs[0]
-            .clone()
-            .then(Operation::Aggregate { keys: Vec::new(), aggregates: counts });
+        let totals = node.inputs[0].clone().aggregate(Vec::new(), counts);
         self.pending.push(Pending::Join { right: totals, on: None, style: JoinStyle::Scalar });
         self.pending.push(Pending::Join { right: node, on: Some(on), style: style_of_in() });
         let is_open =

@@ -46,7 +46,10 @@ fn plan(text: &str) -> Result<String> {
         }
     };
     let relation = query.bind(&mut query.tables.iter().map(table).collect::<Vec<_>>())?;
-    Ok(cut::steps(relation.node, 1 << 20)?.iter().map(ToString::to_string).collect())
+    Ok(cut::steps(relation.node, cut::Resources { join_memory: 1 << 20, has_one_part: true })?
+        .iter()
+        .map(ToString::to_string)
+        .collect())
 }
 
 fn queries(cases: &str) -> Vec<&str> {

@@ -3,14 +3,23 @@
 //! An array only borrows: from the block of input, or from an arena that is emptied before the
 //! next batch. So it is free to copy, and nothing is allocated for a row.
 
+use std::ops::Range;
+
 use bumpalo::Bump;
+use bytemuck::NoUninit;
 
 use super::types::Type;
 use crate::record::field::{Field, PADDING};
 use crate::record::fixed::{Fixed, POWERS};
+use crate::record::simd::{self, Kernel, Lanes, list_places};
+use crate::shuffle::mapping::release_pages;
 
-/// A batch has at most this many rows, so that its arrays stay in the cache.
+/// A batch has about this many rows, so that its arrays stay in the cache.
 pub const BATCH_ROWS: usize = 1024;
+
+/// A key or a cell that is longer than this is not copied where that can be avoided, since the
+/// memory limit allows a line only two copies.
+pub const LONG_BYTES: usize = 1 << 20;
 
 /// A row number for `gather` that gives a missing value.
 pub const NO_ROW: u32 = u32::MAX;
@@ -59,21 +68,54 @@ impl<'a> Batch<'a> {
     }
 }
 
-#[inline(always)]
+/// The values in `rows`. A row past their end gives a default.
+#[inline(never)]
 pub fn pick<'a, T: Copy + Default>(values: &[T], rows: &[u32], arena: &'a Bump) -> &'a [T] {
-    let picked = rows.iter().map(|&row| values.get(row as usize).copied().unwrap_or_default());
-    arena.alloc_slice_fill_iter(picked)
+    if !are_below(rows, values.len()) {
+        let picked = rows.iter().map(|&row| values.get(row as usize).copied().unwrap_or_default());
+        return arena.alloc_slice_fill_iter(picked);
+    }
+    // SAFETY: as just checked, every row is below the length.
+    let value = move |at: usize| unsafe { *values.get_unchecked(rows[at] as usize) };
+    arena.alloc_slice_fill_with(rows.len(), value)
+}
+
+/// Whether every row is less than `len`.
+pub fn are_below(rows: &[u32], len: usize) -> bool {
+    let most = simd::vectorized(
+        #[inline(always)]
+        || rows.iter().fold(0, |most, &row| row.max(most)),
+    );
+    rows.is_empty() || (most as usize) < len
+}
+
+/// The numbers of the rows whose flag is `wanted`.
+pub fn rows_with<'a, T: NoUninit>(flags: &[T], wanted: T, arena: &'a Bump) -> &'a [u32] {
+    struct List<'a>(&'a [u8], u8, &'a mut [u32]);
+
+    impl Kernel for List<'_> {
+        type Output = usize;
+
+        #[inline(always)]
+        fn run<L: Lanes>(self) -> usize {
+            let (Self(flags, wanted, rows), mut count) = (self, 0);
+            for start in (0..flags.len()).step_by(64) {
+                let mask = simd::load::<L>(flags, start, !wanted).equal(wanted);
+                list_places::<L>(mask, start as u32, rows, &mut count);
+            }
+            count
+        }
+    }
+    const { assert!(size_of::<T>() == 1) };
+    let rows = arena.alloc_slice_fill_copy(flags.len() + 64, 0);
+    let count = simd::run(List(bytemuck::cast_slice(flags), bytemuck::cast(wanted), rows));
+    &rows[..count]
 }
 
 /// The numbers of the rows that `is_kept` accepts.
 #[inline(always)]
-pub fn rows_where(len: usize, arena: &Bump, is_kept: impl Fn(usize) -> bool) -> &[u32] {
-    let (rows, mut count) = (arena.alloc_slice_fill_copy(len, 0), 0);
-    for row in 0..len {
-        rows[count] = row as u32;
-        count += usize::from(is_kept(row));
-    }
-    &rows[..count]
+pub fn rows_where(len: usize, arena: &Bump, is_kept: impl FnMut(usize) -> bool) -> &[u32] {
+    rows_with(arena.alloc_slice_fill_with(len, is_kept), true, arena)
 }
 
 impl<'a> From<Values<'a>> for Array<'a> {
@@ -112,6 +154,7 @@ impl<'a> Array<'a> {
             nulls[row] = !write(row, &mut bytes);
             bytes.len()
         });
+        release_pages();
         let (all, mut start) = (padded(&bytes, arena), 0);
         let texts = ends.iter().map(|&end| all.part(std::mem::replace(&mut start, end), end));
         Self::new(Values::Text(arena.alloc_slice_fill_iter(texts)), nulls)
@@ -130,6 +173,17 @@ impl<'a> Array<'a> {
     #[inline(always)]
     pub fn is_null(&self, row: usize) -> bool {
         self.nulls.is_some_and(|nulls| nulls[row])
+    }
+
+    /// `nulls`, even if none is set. A loop over this needs no branch.
+    pub fn missing_rows(&self, arena: &'a Bump) -> &'a [bool] {
+        self.nulls.unwrap_or_else(|| arena.alloc_slice_fill_copy(self.len(), false))
+    }
+
+    /// Whether it has a text that is worth not copying. See `LONG_BYTES`.
+    pub fn has_long_text(&self) -> bool {
+        let Values::Text(texts) = self.values else { return false };
+        texts.iter().fold(0, |bits, text| bits | text.len()) >= LONG_BYTES
     }
 
     /// The plan's types promise what an array holds, so these do not fail.
@@ -193,6 +247,17 @@ impl<'a> Array<'a> {
         })
     }
 
+    pub fn slice(&self, rows: Range<usize>) -> Self {
+        let values = match self.values {
+            Values::Boolean(values) => Values::Boolean(&values[rows.clone()]),
+            Values::Scaled(values, scale) => Values::Scaled(&values[rows.clone()], scale),
+            Values::Wide(values) => Values::Wide(&values[rows.clone()]),
+            Values::Double(values) => Values::Double(&values[rows.clone()]),
+            Values::Text(values) => Values::Text(&values[rows.clone()]),
+        };
+        Self { values, nulls: self.nulls.map(|nulls| &nulls[rows]) }
+    }
+
     /// The chosen rows, in the order given. `NO_ROW` gives a missing value.
     pub fn gather<'b>(&self, rows: &[u32], arena: &'b Bump) -> Array<'b>
     where
@@ -205,10 +270,11 @@ impl<'a> Array<'a> {
             Values::Double(values) => Values::Double(pick(values, rows, arena)),
             Values::Text(values) => Values::Text(pick(values, rows, arena)),
         };
-        if self.nulls.is_none() && !rows.contains(&NO_ROW) {
+        if self.nulls.is_none() && are_below(rows, NO_ROW as usize) {
             return values.into();
         }
-        let nulls = rows.iter().map(|&row| row == NO_ROW || self.is_null(row as usize));
+        let own = self.missing_rows(arena);
+        let nulls = rows.iter().map(|&row| *own.get(row as usize).unwrap_or(&true));
         Array::new(values, arena.alloc_slice_fill_iter(nulls))
     }
 }
@@ -245,12 +311,27 @@ impl<'a> Numbers<'a> {
         }
     }
 
+    /// The digits and the scale of each row, for a loop that fills them all.
+    pub fn scaled_mut(&mut self) -> (&mut [i64], &mut [u8]) {
+        (self.digits, self.scales)
+    }
+
+    /// Makes just these rows missing.
+    pub fn set_nulls(&mut self, nulls: &[bool]) {
+        self.nulls.copy_from_slice(nulls);
+        for ((digits, scale), &is_null) in self.digits.iter_mut().zip(&mut *self.scales).zip(nulls)
+        {
+            (*digits, *scale) = (*digits * i64::from(!is_null), *scale * u8::from(!is_null));
+        }
+    }
+
     #[inline(always)]
     pub fn set_scaled(&mut self, row: usize, digits: i64, scale: u8) {
         (self.digits[row], self.scales[row]) = (digits, scale);
     }
 
     pub fn set(&mut self, row: usize, number: Option<Fixed>) {
+        self.set_scaled(row, 0, 0);
         let Some(number) = number else { return self.nulls[row] = true };
         match number.to_scaled() {
             Some((digits, scale)) => self.set_scaled(row, digits, scale),

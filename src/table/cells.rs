@@ -4,9 +4,9 @@ use std::borrow::Cow;
 
 use bumpalo::Bump;
 
-use super::array::{Array, Numbers, Values};
+use super::array::{Array, Numbers, Values, rows_with};
 use super::layout::Column;
-use super::number::{Marks, Misfit, Readings, is_code, simple};
+use super::number::{Marks, Misfit, NOT_SHORT, Readings, is_code, read_short, simple};
 use super::types::{Type, days_of, micros_of, zoned};
 use crate::record::bad::{BadRecord, Kind};
 use crate::record::date::{self, Dates, NoDate};
@@ -113,7 +113,20 @@ impl CellReader {
                 Array::new(Values::Boolean(truths), nulls)
             }
             _ if of.is_temporal() => {
-                let (times, nulls) = each(cells, arena, reject, |text| self.time(text));
+                // In a log, most rows have the time of the row before.
+                let mut last = (Field::default(), None);
+                let (times, nulls) = each(
+                    cells,
+                    arena,
+                    reject,
+                    #[inline(always)]
+                    |text| {
+                        if !text.equals(last.0) {
+                            last = (text, self.time(text)?);
+                        }
+                        Ok(last.1)
+                    },
+                );
                 Array::new(Values::Scaled(times, 0), nulls)
             }
             _ => self.labels(cells, arena, reject),
@@ -122,9 +135,12 @@ impl CellReader {
 
     fn numbers<'a>(&self, cells: Array<'a>, arena: &'a Bump, reject: Reject<'_>) -> Array<'a> {
         let (mut numbers, marks) = (Numbers::new(cells.len(), arena), self.column.marks);
-        for (row, &text) in cells.texts().iter().enumerate() {
+        let (texts, (digits, scales)) = (cells.texts(), numbers.scaled_mut());
+        read_short(texts, marks, digits, scales);
+        cells.nulls.inspect(|nulls| numbers.set_nulls(nulls));
+        for &row in rows_with(numbers.scaled_mut().1, NOT_SHORT, arena) {
+            let (row, text) = (row as usize, texts[row as usize]);
             match simple(text, marks) {
-                _ if cells.is_null(row) => numbers.set(row, None),
                 Some((digits, scale)) => numbers.set_scaled(row, digits, scale),
                 None => numbers.set(
                     row,
@@ -311,7 +327,7 @@ fn each<'a, T: Copy + Default>(
     cells: Array<'a>,
     arena: &'a Bump,
     reject: Reject<'_>,
-    read: impl Fn(Field<'a>) -> Result<Option<T>, BadRecord>,
+    mut read: impl FnMut(Field<'a>) -> Result<Option<T>, BadRecord>,
 ) -> (&'a [T], &'a [bool]) {
     let texts = cells.texts();
     let nulls = arena.alloc_slice_fill_default(texts.len());

@@ -11,7 +11,7 @@ use bumpalo::Bump;
 
 use super::array::{Array, BATCH_ROWS, Values, recycle};
 use super::cells::is_value;
-use super::index::{Found, Index, WINDOW};
+use super::index::{Found, Index, WINDOW, Window};
 use super::layout::{Header, Layout};
 use super::reader::{Format, Output, Part};
 use super::split::{Cell, Dialect, is_blank};
@@ -90,22 +90,6 @@ impl Format for Delimited<'_> {
     }
 }
 
-#[derive(Clone, Copy)]
-struct Window<'a> {
-    text: Field<'a>,
-    bounds: &'a [u32],
-    found: Found,
-}
-
-impl<'a> Window<'a> {
-    /// The text of `count` cells, of which the first comes after `bounds[before]`.
-    #[inline(always)]
-    fn span(self, before: usize, count: usize) -> Field<'a> {
-        let bounds = &self.bounds[before..=before + count];
-        self.text.part(bounds[0].wrapping_add(1) as usize, bounds[count] as usize)
-    }
-}
-
 impl Rules<'_> {
     /// Fills `firsts`, and tells whether every line is a row or is empty.
     #[inline(never)]
@@ -156,20 +140,15 @@ impl Rules<'_> {
         arena: &Bump,
         out: &mut Output<'_, '_>,
     ) -> Result<()> {
-        let Found { needs_tidying, has_doubled_quotes, has_backslash, .. } = window.found;
+        let Found { has_spaces, has_doubled_quotes, .. } = window.found;
         let (quotes, tabbed) = (self.dialect.quotes, OnceCell::new());
         let with_tabs = || self.with_tabs(window, firsts, arena);
         let raw = |row: usize, at: usize| window.span(firsts[row] as usize + at, 1);
         let tidy = |row, at| Cell::tidy(raw(row, at), quotes, has_doubled_quotes, arena);
         let starts = firsts.iter().map(|&first| window.bounds[first as usize].wrapping_add(1));
         let columns = self.parts.iter().map(|&part| match part {
-            Part::Cell(at) if needs_tidying || has_backslash => {
-                self.column(firsts.len(), has_backslash, arena, |row| tidy(row, at))
-            }
-            Part::Cell(at) => self.column(firsts.len(), false, arena, |row| Cell {
-                text: raw(row, at),
-                is_quoted: false,
-            }),
+            Part::Cell(at) if has_spaces => column(firsts.len(), arena, |row| tidy(row, at)),
+            Part::Cell(at) => window.column(firsts, at, arena),
             Part::Run(first, count) => match *tabbed.get_or_init(with_tabs) {
                 Some(text) => {
                     let run =
@@ -194,7 +173,8 @@ impl Rules<'_> {
         let separator = self.dialect.separator;
         let len = window.bounds[*firsts.last()? as usize + self.layout.width] as usize;
         let text = window.text.part(0, len);
-        if window.found.needs_tidying || separator != TAB && memchr::memchr(TAB, &text).is_some() {
+        let needs_tidying = window.found.has_spaces || window.found.has_quotes;
+        if needs_tidying || separator != TAB && memchr::memchr(TAB, &text).is_some() {
             return None;
         } else if separator == TAB {
             return Some(text);
@@ -204,23 +184,6 @@ impl Rules<'_> {
             *to = if byte == separator { TAB } else { byte };
         }
         Field::new(room, len)
-    }
-
-    #[inline(always)]
-    fn column<'a>(
-        &self,
-        len: usize,
-        may_have_hive_nulls: bool,
-        arena: &'a Bump,
-        cell: impl Fn(usize) -> Cell<'a>,
-    ) -> Array<'a> {
-        let nulls = arena.alloc_slice_fill_default(len);
-        let texts = arena.alloc_slice_fill_with(len, |row| {
-            let Cell { text, is_quoted } = cell(row);
-            nulls[row] = text.is_empty() || may_have_hive_nulls && !is_quoted && *text == *b"\\N";
-            text
-        });
-        Array::new(Values::Text(texts), nulls)
     }
 
     /// Sends a batch of the records that start within `range`, and returns where the next starts.
@@ -251,9 +214,7 @@ impl Rules<'_> {
             }
         }
         let columns = self.parts.iter().map(|&part| match part {
-            Part::Cell(at) => {
-                self.column(origins.len(), true, arena, |row| cells[row * width + at])
-            }
+            Part::Cell(at) => column(origins.len(), arena, |row| cells[row * width + at]),
             Part::Run(first, count) => {
                 joined(origins.len(), first..first + count, arena, |row, at| {
                     cells[row * width + at]
@@ -351,6 +312,17 @@ fn is_header<'a>(names: &[Vec<u8>], cells: impl ExactSizeIterator<Item = Cell<'a
 /// Whether a line above a header is no row. A spreadsheet pads a title with empty cells.
 pub fn is_title(cells: &[Cell<'_>], width: usize) -> bool {
     cells.len() != width || width > 1 && is_blank(&cells[1..])
+}
+
+#[inline(always)]
+fn column<'a>(len: usize, arena: &'a Bump, cell: impl Fn(usize) -> Cell<'a>) -> Array<'a> {
+    let nulls = arena.alloc_slice_fill_default(len);
+    let texts = arena.alloc_slice_fill_with(len, |row| {
+        let Cell { text, is_quoted } = cell(row);
+        nulls[row] = text.is_empty() || !is_quoted && *text == *b"\\N";
+        text
+    });
+    Array::new(Values::Text(texts), nulls)
 }
 
 /// Some of each row's cells, as tab-separated output.

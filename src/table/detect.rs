@@ -49,14 +49,13 @@ pub fn layout(settings: &Settings, sample: &Sample, wanted: &[Vec<u8>]) -> Resul
         None if lines().take(2).any(is_log_line) => {
             Format::AccessLog(AccessLog::usual(), "combined".into())
         }
-        None => Format::Delimited(settings.dialect(separator(settings, sample, heads[0], &arena)?)),
+        None => Format::Delimited(settings.dialect(separator(settings, sample, heads[0])?)),
     };
     let mut layout = settings.layout_in(format)?;
     let evidence = match layout.format.clone() {
         Format::Delimited(mut dialect) => {
             if settings.flag("quotes", "no-quotes").is_none() {
-                dialect.quotes |=
-                    shows_quotes(dialect.separator, &sample.heads[0].file, heads[0], &arena);
+                dialect.quotes |= shows_quotes(dialect.separator, &sample.heads[0].file, heads[0]);
             }
             layout.format = Format::Delimited(dialect);
             let records = |head| records(head, dialect, usize::MAX, &arena);
@@ -138,7 +137,8 @@ fn usual_width(rows: &[Record<'_>]) -> (usize, usize) {
 }
 
 /// The separator that cuts most rows to one width. With none, the table has one column.
-fn separator(settings: &Settings, sample: &Sample, head: Field<'_>, arena: &Bump) -> Result<u8> {
+fn separator(settings: &Settings, sample: &Sample, head: Field<'_>) -> Result<u8> {
+    let arena = &Bump::new();
     let named = settings.list("columns")?.map(|names| names.len());
     let mut candidates = Vec::new();
     for separator in [CONTROL_A, TAB, COLONS, SEMICOLON, COMMA, b'|'] {
@@ -191,7 +191,8 @@ fn separator(settings: &Settings, sample: &Sample, head: Field<'_>, arena: &Bump
 }
 
 /// Whether quotes enclose cells in a file of a kind that usually has none.
-pub fn shows_quotes(separator: u8, file: &Path, head: Field<'_>, arena: &Bump) -> bool {
+pub fn shows_quotes(separator: u8, file: &Path, head: Field<'_>) -> bool {
+    let arena = &Bump::new();
     if matches!(separator, CONTROL_A | COLONS) || is_part_file(file) {
         return false;
     }

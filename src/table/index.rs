@@ -1,6 +1,10 @@
 //! Finds where the cells of many records end, 64 bytes at a time.
 
-use super::split::Dialect;
+use bumpalo::Bump;
+
+use super::array::{Array, Values, rows_with};
+use super::split::{Dialect, undoubled};
+use crate::record::field::Field;
 use crate::record::simd::{self, Kernel, Lanes, list_places};
 
 /// So much text is indexed at a time, which keeps it and its index in the cache.
@@ -21,10 +25,10 @@ pub struct Found {
     pub last: usize,
     /// A CRLF counts twice.
     pub line_ends: u32,
-    /// A cell may have quotes or spaces around it.
-    pub needs_tidying: bool,
+    /// A cell may have spaces around it.
+    pub has_spaces: bool,
+    pub has_quotes: bool,
     pub has_doubled_quotes: bool,
-    pub has_backslash: bool,
 }
 
 impl Index {
@@ -38,6 +42,91 @@ impl Index {
         let window = &text[..text.len().min(WINDOW)];
         let found = simd::run(Fill { bounds: &mut self.bounds[..], window, dialect });
         (&self.bounds[..=found.last], found)
+    }
+}
+
+/// Indexed text.
+#[derive(Clone, Copy)]
+pub struct Window<'a> {
+    pub text: Field<'a>,
+    pub bounds: &'a [u32],
+    pub found: Found,
+}
+
+impl<'a> Window<'a> {
+    /// The text of `count` cells, of which the first comes after `bounds[before]`.
+    #[inline(always)]
+    pub fn span(self, before: usize, count: usize) -> Field<'a> {
+        let bounds = &self.bounds[before..=before + count];
+        self.text.part(bounds[0].wrapping_add(1) as usize, bounds[count] as usize)
+    }
+
+    /// The cell number `at` of each row, where no cell has spaces around it. `firsts` has the place
+    /// in `bounds` just before each row.
+    #[inline(never)]
+    pub fn column(self, firsts: &[u32], at: usize, arena: &'a Bump) -> Array<'a> {
+        let (pairs, text) = (&self.bounds[at..], self.text);
+        let raw = move |first: u32| {
+            let &[before, end] = pairs[first as usize..].first_chunk().expect("the row has it");
+            text.part(before.wrapping_add(1) as usize, end as usize)
+        };
+        let (mut may_be_missing, mut any_quote) = (false, 0);
+        let mut noted = |text: Field<'a>| {
+            may_be_missing |= text.is_empty() | (text.window() == *b"\\");
+            text
+        };
+        let texts = match self.found.has_quotes {
+            false => arena.alloc_slice_fill_with(firsts.len(), |row| noted(raw(firsts[row]))),
+            true => arena.alloc_slice_fill_with(firsts.len(), |row| {
+                let raw = raw(firsts[row]);
+                // The index has checked that such a cell ends with a quote too.
+                let quote = usize::from(raw.window() == *b"\"");
+                any_quote |= quote;
+                noted(raw.part(quote, raw.len() - quote))
+            }),
+        };
+        if self.found.has_doubled_quotes && any_quote != 0 {
+            let has_quote = simd::run(FindQuotes { texts, arena });
+            for &row in rows_with(has_quote, true, arena) {
+                texts[row as usize] = undoubled(texts[row as usize], arena);
+            }
+        }
+        if !may_be_missing {
+            return Values::Text(texts).into();
+        }
+        // Hive's mark is text if it is in quotes, and then a quote follows it.
+        let is_null = |text: &Field<'_>| {
+            let [first, second, next] = text.window();
+            let is_mark = ([first, second] == *b"\\N") & (text.len() == 2);
+            text.is_empty() | is_mark & !(self.found.has_quotes & (next == b'"'))
+        };
+        Array::new(Values::Text(texts), arena.alloc_slice_fill_iter(texts.iter().map(is_null)))
+    }
+}
+
+/// Tells for each text whether it has a quote.
+struct FindQuotes<'a, 't> {
+    texts: &'t [Field<'a>],
+    arena: &'a Bump,
+}
+
+impl<'a> Kernel for FindQuotes<'a, '_> {
+    type Output = &'a [bool];
+
+    #[inline(always)]
+    fn run<L: Lanes>(self) -> &'a [bool] {
+        let found = self.arena.alloc_slice_fill_copy(self.texts.len(), false);
+        for (found, &(mut rest)) in found.iter_mut().zip(self.texts) {
+            loop {
+                let (lanes, inside) = simd::load_start::<L>(rest);
+                *found |= lanes.equal(b'"') & inside != 0;
+                if rest.len() <= 64 {
+                    break;
+                }
+                rest = rest.after(64);
+            }
+        }
+        found
     }
 }
 
@@ -55,7 +144,7 @@ impl Kernel for Fill<'_> {
         let Self { bounds, window, dialect } = self;
         bounds[0] = BEFORE_ALL;
         let (mut count, mut line_ends) = (1, 0);
-        let (mut clutter, mut doubled, mut backslashes) = (0, 0, 0);
+        let (mut outer_spaces, mut all_quotes, mut doubled) = (0, 0, 0);
         // Each is the bit that the last 64 bytes pass on, or all ones while a quote is open.
         let (mut was_break, mut was_space, mut was_close, mut open) = (1, 0, 0, 0u64);
         let mut base = 0;
@@ -63,12 +152,11 @@ impl Kernel for Fill<'_> {
             let lanes: L = simd::load(window, base, 0xFF);
             let mut ends = lanes.equal_any([b'\n', b'\r']);
             let mut breaks = ends | lanes.equal(dialect.separator);
-            let (mut next, rare) = (base + 64, lanes.equal_any([b'"', b'\\']));
-            if rare | open | was_close != 0 {
-                let quotes = if dialect.quotes { lanes.equal(b'"') } else { 0 };
-                backslashes |= lanes.equal(b'\\');
-                let steps = [1, 2, 4, 8, 16, 32].iter();
-                let inside = steps.fold(quotes, |bits, step| bits ^ bits << step) ^ open;
+            let (mut next, quotes) =
+                (base + 64, if dialect.quotes { lanes.equal(b'"') } else { 0 });
+            // Once there are quotes, a branch on whether these bytes have any could not be predicted.
+            if quotes | all_quotes != 0 {
+                let inside = L::parity(quotes) ^ open;
                 let (opens, closes) = (quotes & inside, quotes & !inside);
                 let after_close = closes << 1 | was_close;
                 breaks &= !inside;
@@ -80,10 +168,10 @@ impl Kernel for Fill<'_> {
                 }
                 ends &= breaks;
                 (open, was_close) = ((inside >> 63).wrapping_neg(), closes >> 63);
-                (clutter, doubled) = (clutter | quotes, doubled | opens & after_close);
+                (all_quotes, doubled) = (all_quotes | quotes, doubled | opens & after_close);
             }
             let spaces = lanes.equal(b' ');
-            clutter |= spaces & (breaks << 1 | was_break) | breaks & (spaces << 1 | was_space);
+            outer_spaces |= spaces & (breaks << 1 | was_break) | breaks & (spaces << 1 | was_space);
             (was_break, was_space) = (breaks >> 63, spaces >> 63);
             line_ends += ends.count_ones();
             list_places::<L>(breaks, base as u32, bounds, &mut count);
@@ -93,9 +181,9 @@ impl Kernel for Fill<'_> {
         Found {
             last: bounds[..count].iter().rposition(is_end).unwrap_or(0),
             line_ends,
-            needs_tidying: clutter != 0,
+            has_spaces: outer_spaces != 0,
+            has_quotes: all_quotes != 0,
             has_doubled_quotes: doubled != 0,
-            has_backslash: backslashes != 0,
         }
     }
 }

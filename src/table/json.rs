@@ -1,6 +1,7 @@
 //! Reads JSON lines, and finds their columns.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use anyhow::Result;
 use bumpalo::Bump;
@@ -11,7 +12,7 @@ use super::layout::Layout;
 use super::lines::filled_lines;
 use super::reader::{Format, Output, Part};
 use crate::record::bad::{self, BadRecord};
-use crate::record::field::Field;
+use crate::record::field::{Field, PADDING};
 use crate::record::json::{Extractor, Kind, Value, members};
 use crate::record::lines::release_long_line;
 
@@ -98,9 +99,9 @@ pub fn columns<'a>(layout: &mut Layout, lines: impl Iterator<Item = Field<'a>>) 
     let mut names: Vec<_> = layout.columns.iter().map(|column| column.name.clone()).collect();
     let mut places: HashMap<_, _> = names.iter().cloned().zip(0..).collect();
     let (are_given, mut evidence) = (!names.is_empty(), vec![Evidence::default(); names.len()]);
-    let objects: Vec<_> = lines.map(|line| line.to_vec()).collect();
+    let lines: Vec<_> = lines.collect();
     // A bad line is reported when the job reaches it, with its place.
-    for member in objects.iter().flat_map(|line| members(line).unwrap_or_default()) {
+    for member in lines.iter().flat_map(|&line| members(line).unwrap_or_default()) {
         if !are_given && !places.contains_key(&member.key) {
             places.insert(member.key.clone(), names.len());
             names.push(member.key.clone());
@@ -113,25 +114,37 @@ pub fn columns<'a>(layout: &mut Layout, lines: impl Iterator<Item = Field<'a>>) 
     for (name, seen) in names.iter().zip(&mut evidence) {
         if are_given && name.iter().any(|byte| b".[".contains(byte)) {
             *seen = Evidence::default();
-            each_value(&objects, name, |kind, text| seen.add_json(kind, text, layout));
+            each_value(lines.iter().copied(), name, |kind, text| seen.add_json(kind, text, layout));
         }
     }
     layout.name_columns(names);
     layout.is_empty = layout.width == 0;
-    layout.objects = Some(objects);
+    let mut objects = bstr::join("\n", lines.iter().map(|line| line.bytes()));
+    objects.extend_from_slice(&[0; PADDING]);
+    layout.objects = Some(Objects(objects.into()));
     evidence
 }
 
+/// The lines of a sample, with padding after them. They give the types of nested keys.
+#[derive(Clone)]
+pub struct Objects(Arc<Vec<u8>>);
+
+impl Objects {
+    pub fn each_value(&self, path: &[u8], take: impl FnMut(Kind, &[u8])) -> Option<()> {
+        let text = Field::new(&self.0, self.0.len() - PADDING).expect("it was padded");
+        each_value(filled_lines(text).map(|(_, line)| line), path, take)
+    }
+}
+
 /// Calls `take` with each value that the objects have at `path`. None if none has the path.
-pub fn each_value(
-    objects: &[Vec<u8>],
+fn each_value<'a>(
+    objects: impl Iterator<Item = Field<'a>>,
     path: &[u8],
     mut take: impl FnMut(Kind, &[u8]),
 ) -> Option<()> {
     let (mut extractor, mut found) = (Extractor::new(&[path]), None);
-    for object in objects {
-        let (mut line, mut decoded) = (object.clone(), Vec::new());
-        let line = Field::of_buffer(&mut line);
+    for line in objects {
+        let mut decoded = Vec::new();
         if extractor.read(line, &mut decoded).is_ok() && extractor.get(0).kind != Kind::Absent {
             let value = extractor.get(0);
             take(value.kind, &value.text(line, Field::of_buffer(&mut decoded)));

@@ -42,7 +42,7 @@ pub struct Layout {
     /// The table has no lines, so it is taken to have any column that is asked for.
     pub is_empty: bool,
     /// The lines of a JSON table's sample, in which nested paths are looked up. A task has none.
-    pub(super) objects: Option<Vec<Vec<u8>>>,
+    pub(super) objects: Option<json::Objects>,
     /// What the footers of Parquet or ORC files tell. A task has none.
     pub size: Option<Size>,
 }
@@ -244,7 +244,7 @@ impl Layout {
         matches!(self.format, Format::Json).then_some(())?;
         if let Some(objects) = self.objects.as_ref().filter(|_| parent.example.is_some()) {
             let mut evidence = Evidence::default();
-            json::each_value(objects, name, |kind, text| evidence.add_json(kind, text, self))?;
+            objects.each_value(name, |kind, text| evidence.add_json(kind, text, self))?;
             evidence.decide(&mut column, self);
         }
         self.columns.push(column);

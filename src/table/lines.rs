@@ -5,7 +5,7 @@ use bumpalo::Bump;
 
 use super::array::{Array, BATCH_ROWS, Values, recycle};
 use super::reader::{Format, Output, Part};
-use crate::record::access_log::AccessLog;
+use crate::record::access_log::{AccessLog, Index};
 use crate::record::field::Field;
 use crate::record::index::lines_from;
 
@@ -17,6 +17,7 @@ pub fn filled_lines(text: Field<'_>) -> impl Iterator<Item = (usize, Field<'_>)>
 pub struct LogLines<'l> {
     log: &'l AccessLog,
     wanted: Vec<usize>,
+    index: Index,
     arena: Bump,
 }
 
@@ -26,36 +27,50 @@ impl<'l> LogLines<'l> {
             Part::Cell(at) => at,
             _ => unreachable!("the rows of a log are written from their cells"),
         };
-        Self { log, wanted: parts.into_iter().map(place).collect(), arena: Bump::new() }
+        Self {
+            log,
+            wanted: parts.into_iter().map(place).collect(),
+            index: Index::default(),
+            arena: Bump::new(),
+        }
     }
 }
 
 impl Format for LogLines<'_> {
     fn read(&mut self, text: Field<'_>, out: &mut Output<'_, '_>) -> Result<()> {
-        let mask = self.wanted.iter().fold(0, |mask, at| mask | 1 << at);
-        let (mut lines, mut cells) = (filled_lines(text).peekable(), [Field::default(); 64]);
-        let mut columns = vec![Vec::with_capacity(BATCH_ROWS); self.wanted.len()];
+        let Self { log, wanted, index, arena } = self;
+        let mask = wanted.iter().fold(0, |mask, at| mask | 1 << at);
+        let (mut offset, mut cells) = (0, [Field::default(); 64]);
+        let mut columns = vec![Vec::with_capacity(BATCH_ROWS); wanted.len()];
         let mut origins = Vec::with_capacity(BATCH_ROWS);
-        while lines.peek().is_some() {
-            for (offset, line) in lines.by_ref().take(BATCH_ROWS) {
-                if let Err(bad) = self.log.parse(line, mask, &mut cells) {
-                    out.reject(offset, bad);
-                    continue;
-                }
-                columns
-                    .iter_mut()
-                    .zip(&self.wanted)
-                    .for_each(|(column, &at)| column.push(cells[at]));
-                origins.push(offset as u32);
+        while offset < text.len() {
+            offset += index.first_lines(
+                text.after(offset),
+                #[inline(always)]
+                |start, line, marks| {
+                    if marks.len() == 0 && line.trim_ascii_start().is_empty() {
+                        return;
+                    } else if let Err(bad) = log.parse_marked((line, marks), mask, &mut cells) {
+                        return out.reject(offset + start, bad);
+                    }
+                    columns
+                        .iter_mut()
+                        .zip(&*wanted)
+                        .for_each(|(column, &at)| column.push(cells[at % 64]));
+                    origins.push((offset + start) as u32);
+                },
+            );
+            if origins.len() < BATCH_ROWS * 3 / 4 && offset < text.len() {
+                continue;
             }
             let arrays = columns.iter().map(|texts| {
-                let nulls = self.arena.alloc_slice_fill_iter(texts.iter().map(|it| it.is_empty()));
+                let nulls = arena.alloc_slice_fill_iter(texts.iter().map(|it| it.is_empty()));
                 Array::new(Values::Text(texts), nulls)
             });
             out.send(&arrays.collect::<Vec<_>>(), &origins)?;
             columns.iter_mut().for_each(Vec::clear);
             origins.clear();
-            recycle(&mut self.arena);
+            recycle(arena);
         }
         Ok(())
     }

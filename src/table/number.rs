@@ -2,11 +2,12 @@
 
 use std::borrow::Cow;
 
-use crate::record::cells::Cell;
+use crate::record::cells::{Cell, spread};
 use crate::record::decimal::Decimal;
-use crate::record::field::Field;
+use crate::record::field::{Field, append_with};
 use crate::record::fixed::POWERS;
-use crate::record::number::{digits, eight_digits};
+use crate::record::number::{digit_values, digits, digits_value};
+use crate::record::simd;
 
 /// What a point and a comma mean in the numbers of a column.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -19,6 +20,12 @@ pub enum Marks {
     Point,
     /// As in `1.250,5`.
     Comma,
+}
+
+impl Marks {
+    fn decimal(self) -> u8 {
+        if self == Self::Comma { b',' } else { b'.' }
+    }
 }
 
 /// The number that a cell holds under each decimal mark, in the form that `Decimal` reads.
@@ -106,35 +113,76 @@ pub fn is_code(number: &[u8]) -> bool {
     }
 }
 
-/// The digits and scale of a short number that needs no thought, which most are.
+/// Stands in place of the scale for a number that `short` cannot read.
+pub const NOT_SHORT: u8 = u8::MAX;
+
+/// Fills `digits` and `scales` with what `short` makes of each text, several texts at a time.
+#[inline(never)]
+pub fn read_short(texts: &[Field<'_>], marks: Marks, digits: &mut [i64], scales: &mut [u8]) {
+    for ((text, word), len) in texts.iter().zip(&mut *digits).zip(&mut *scales) {
+        (*word, *len) = (i64::from_le_bytes(text.window()), text.len().min(9) as u8);
+    }
+    simd::vectorized(
+        #[inline(always)]
+        move || {
+            for (digits, scale) in digits.iter_mut().zip(scales) {
+                (*digits, *scale) = short(*digits as u64, (*scale).into(), marks);
+            }
+        },
+    );
+}
+
+/// As `simple`, for the first `len` bytes of `word`, if they are no more than 8. It has no branch,
+/// so that it compiles to vector instructions.
+#[inline(always)]
+fn short(word: u64, len: u64, marks: Marks) -> (i64, u8) {
+    let mark = u64::from(marks.decimal());
+    let sign = u64::from(word & 0xFF == u64::from(b'-'));
+    let (word, count) = (word >> (8 * sign), len.wrapping_sub(sign));
+    let (first, second) = (word & 0xFF, word >> 8 & 0xFF);
+    let (values, others) = digit_values(word, count);
+    // A 1 in the byte of the mark, if there is one.
+    let at_mark = others >> 7;
+    let is_mark = values & at_mark.wrapping_mul(0xFF) == at_mark.wrapping_mul(mark ^ 0x30);
+    let places = at_mark.wrapping_mul(0x0706_0504_0302_0100) >> 56;
+    let is_simple = (len <= 8)
+        & (count.wrapping_sub(1) < 8)
+        & (others & others.wrapping_sub(1) == 0)
+        & is_mark
+        & (first != mark)
+        & ((first != u64::from(b'0')) | (count == 1) | (second == mark))
+        & ((others == 0) | (places != 0))
+        & ((marks != Marks::Either) | (places != 3));
+    // The digits before the mark move up onto it.
+    let before = at_mark.saturating_sub(1);
+    let size =
+        digits_value((values & before) << 8 | values & !(before | at_mark.wrapping_mul(0xFF)));
+    (
+        ((size ^ sign.wrapping_neg()) as i64).wrapping_add(sign as i64),
+        if is_simple { places as u8 } else { NOT_SHORT },
+    )
+}
+
+/// The digits and scale of a number that needs no thought, which most are.
 #[inline(always)]
 pub fn simple(field: Field<'_>, marks: Marks) -> Option<(i64, u8)> {
-    let negative = *field.first()? == b'-';
-    let text = field.after(negative.into());
-    let (word, len) = (u64::from_le_bytes(text.window()), text.len());
-    let signed = |size: u64| if negative { -(size as i64) } else { size as i64 };
-    let is_zero_first = word as u8 == b'0';
-    if (1..=8).contains(&len)
-        && let Some(size) = eight_digits(word, len)
-    {
-        return (!is_zero_first | (len == 1)).then(|| (signed(size), 0));
+    if field.len() <= 8 {
+        let number = short(u64::from_le_bytes(field.window()), field.len() as u64, marks);
+        return Some(number).filter(|&(_, scale)| scale != NOT_SHORT);
     }
+    let negative = field[0] == b'-';
+    let text = field.after(negative.into());
+    let signed = |size: u64| if negative { -(size as i64) } else { size as i64 };
     let point = text.leading_digits();
-    if len > 18 || point == 0 || (point > 1) & is_zero_first {
+    if text.len() > 18 || point == 0 || (point > 1) & (text[0] == b'0') {
         return None;
     }
     let Some(&mark) = text.get(point) else { return Some((signed(digits(text)?), 0)) };
-    let (places, decimal) = (len - point - 1, if marks == Marks::Comma { b',' } else { b'.' });
-    if mark != decimal || places == 0 || marks == Marks::Either && places == 3 {
+    let places = text.len() - point - 1;
+    if mark != marks.decimal() || places == 0 || marks == Marks::Either && places == 3 {
         return None;
     }
-    let size = if len <= 8 {
-        // The digits after the mark move down onto it.
-        let before = (1 << (8 * point)) - 1;
-        eight_digits(word & before | word >> 8 & !before, len - 1)?
-    } else {
-        digits(text.part(0, point))? * POWERS[places] + digits(text.after(point + 1))?
-    };
+    let size = digits(text.part(0, point))? * POWERS[places] + digits(text.after(point + 1))?;
     Some((signed(size), places as u8))
 }
 
@@ -147,10 +195,27 @@ pub fn write_scaled(digits: i64, scale: u8, out: &mut Vec<u8>) {
     let size = digits.unsigned_abs();
     if scale == 0 {
         return size.write(out);
+    } else if size < POWERS[8] && scale < 8 {
+        return write_short(size, scale.into(), out);
     }
     let unit = POWERS[usize::from(scale)];
     (size / unit).write(out);
     write_fraction(size % unit, scale, out);
+}
+
+/// As `write_scaled`, for up to 8 digits and 1 to 7 places, with no branch on the zeros.
+#[inline(always)]
+fn write_short(size: u64, places: u32, out: &mut Vec<u8>) {
+    let (digits, whole) = (spread(size), 8 - places);
+    let leading = (digits | 1 << (8 * (whole - 1))).trailing_zeros() / 8;
+    let kept = places.saturating_sub(digits.leading_zeros() / 8) as usize;
+    let (text, point) = (digits + u64::from_le_bytes([b'0'; 8]), (whole - leading) as usize % 8);
+    append_with::<16>(out, |room| {
+        room[..8].copy_from_slice(&(text >> (8 * leading)).to_le_bytes());
+        room[point..][..8]
+            .copy_from_slice(&(text >> (8 * whole) << 8 | u64::from(b'.')).to_le_bytes());
+        point + kept + usize::from(kept > 0)
+    });
 }
 
 /// Appends a point and `places` digits without the zeros at their end, or nothing for 0.

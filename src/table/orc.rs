@@ -11,6 +11,8 @@ use arrow::array::{Array as ArrowArray, AsArray, GenericByteArray, RecordBatch};
 use arrow::datatypes::{self as arrow_types, ByteArrayType, DataType as ArrowType, Fields, Schema};
 use bumpalo::Bump;
 use bytes::Bytes;
+use jiff::Timestamp;
+use jiff::tz::{TimeZone, TimeZoneDatabase};
 use orc_rust::array_decoder::NaiveStripeDecoder;
 use orc_rust::projection::ProjectionMask;
 use orc_rust::reader::ChunkReader;
@@ -22,7 +24,7 @@ use orc_rust::stripe::Stripe;
 use super::array::{Array, BATCH_ROWS, Values, padded, recycle};
 use super::columnar::convert::{self, Unit};
 use super::columnar::{ColumnarFile, RowGroup, Rows, Stored, Summary};
-use super::types::Type;
+use super::types::{SECOND, Type};
 use crate::record::decimal::Decimal;
 use crate::record::fixed::Fixed;
 use crate::storage::ReadAt;
@@ -62,8 +64,12 @@ impl OrcFile {
         Ok(Self { source, metadata, columns, leaves, groups })
     }
 
-    /// `roots` are the places of the wanted fields, in order.
-    fn decoder(&self, group: usize, roots: &[usize]) -> Result<NaiveStripeDecoder> {
+    /// `roots` are the places of the wanted fields, in order. It also gives the writer's time zone.
+    fn decoder(
+        &self,
+        group: usize,
+        roots: &[usize],
+    ) -> Result<(NaiveStripeDecoder, Option<TimeZone>)> {
         let all = self.metadata.root_data_type();
         let ids = roots.iter().map(|&root| all.children()[root].data_type().column_index());
         let wanted = all.project(&ProjectionMask::roots(all, ids));
@@ -72,7 +78,9 @@ impl OrcFile {
         guarded(|| {
             let stripe = &self.metadata.stripe_metadatas()[group];
             let stripe = Stripe::new(&mut self.source.clone(), &self.metadata, &wanted, stripe)?;
-            NaiveStripeDecoder::new(stripe, schema, BATCH_ROWS)
+            let zone =
+                stripe.writer_tz().and_then(|it| TimeZoneDatabase::bundled().get(it.name()).ok());
+            Ok((NaiveStripeDecoder::new(stripe, schema, BATCH_ROWS)?, zone))
         })
     }
 
@@ -80,14 +88,19 @@ impl OrcFile {
         &self,
         column: usize,
         batch: &RecordBatch,
-        roots: &[usize],
+        (roots, zone): (&[usize], Option<&TimeZone>),
         arena: &'a Bump,
     ) -> Result<Array<'a>> {
         let path = &self.leaves[column].path;
         let root = batch.column(roots.partition_point(|&root| root < path[0]));
         // orc-rust marks a field as missing wherever its struct is.
         let leaf = path[1..].iter().fold(root, |parent, &field| parent.as_struct().column(field));
-        let values = values_of(leaf, self.columns[column].of == Ok(Type::Time), arena)?;
+        let Stored { of, is_utc, .. } = self.columns[column];
+        let mut values = values_of(leaf, of == Ok(Type::Time), arena)?;
+        if let Some(zone) = zone.filter(|_| of == Ok(Type::Time) && !is_utc) {
+            let times = values.times().iter().map(|&time| with_summer_time(time, zone));
+            values = convert::times(arena.alloc_slice_fill_iter(times), Unit::Microseconds)?;
+        }
         let nulls = leaf.nulls().filter(|nulls| nulls.null_count() > 0);
         let nulls = nulls.map(|it| &*arena.alloc_slice_fill_with(it.len(), |row| it.is_null(row)));
         Ok(Array { nulls, ..values })
@@ -142,11 +155,12 @@ impl ColumnarFile for OrcFile {
         let mut roots: Vec<_> = wanted.iter().map(|&column| self.leaves[column].path[0]).collect();
         roots.sort_unstable();
         roots.dedup();
-        let (mut decoder, mut arena, mut rows) = (self.decoder(group, &roots)?, Bump::new(), 0);
+        let ((mut decoder, zone), mut arena, mut rows) =
+            (self.decoder(group, &roots)?, Bump::new(), 0);
         while let Some(batch) = guarded(|| decoder.next().transpose())? {
             ensure!(batch.num_columns() == roots.len(), "a column ends too soon");
             let arrays = wanted.iter().map(|&column| {
-                let array = self.array(column, &batch, &roots, &arena);
+                let array = self.array(column, &batch, (&roots, zone.as_ref()), &arena);
                 array.with_context(|| format!("column {}", self.columns[column].name))
             });
             if !take(&arrays.collect::<Result<Vec<_>>>()?, batch.num_rows()) {
@@ -158,6 +172,22 @@ impl ColumnarFile for OrcFile {
         ensure!(rows == self.groups[group].rows, "a column ends too soon");
         Ok(self.source.file.verify()?)
     }
+}
+
+/// The start of the year 2100, in seconds.
+const END_OF_RULES: i64 = 4_102_444_800;
+
+/// ORC stores a time as an instant, which is read on the writer's clock. orc-rust knows summer time
+/// only up to `END_OF_RULES`, and keeps that day's offset from then on. This corrects such a time.
+fn with_summer_time(micros: i64, zone: &TimeZone) -> i64 {
+    let offset =
+        |second| Some(i64::from(zone.to_offset(Timestamp::from_second(second).ok()?).seconds()));
+    let error = || {
+        let second = Some(micros / SECOND).filter(|&it| it > END_OF_RULES)?;
+        let assumed = offset(END_OF_RULES)?;
+        Some(offset(second - assumed)? - assumed)
+    };
+    micros + error().unwrap_or(0) * SECOND
 }
 
 fn list_leaves(
@@ -352,6 +382,22 @@ mod tests {
         };
         let rows = seeds.iter().chain(&seeds).map(|seed| seed.map_or(vec!["∅".into(); 6], row));
         assert!(cells(&written(&seeds)).unwrap() == Vec::from_iter(rows));
+    }
+
+    #[test]
+    fn summer_time_goes_on_after_2099() {
+        let hours_added = |zone: &str, year, month| {
+            let micros =
+                crate::table::types::micros_of(jiff::civil::date(year, month, 15).at(0, 0, 0, 0));
+            let zone = TimeZoneDatabase::bundled().get(zone).unwrap();
+            (with_summer_time(micros, &zone) - micros) / (3600 * SECOND)
+        };
+        let dates = [(2099, 7), (2100, 1), (2100, 7), (9999, 7)];
+        assert_eq!(dates.map(|(year, month)| hours_added("US/Pacific", year, month)), [0, 0, 1, 1]);
+        assert_eq!(
+            dates.map(|(year, month)| hours_added("Australia/Sydney", year, month)),
+            [0, 0, -1, -1]
+        );
     }
 
     #[test]

@@ -212,9 +212,7 @@ impl<T: SideFile> Reader<'_, T> {
                 )
             };
             match key_by(bare) {
-                Some(found) if !shows_quotes(separator, Path::new(""), sample(), &Bump::new()) => {
-                    Some(found)
-                }
+                Some(found) if !shows_quotes(separator, Path::new(""), sample()) => Some(found),
                 _ => key_by(quoted),
             }
         })

@@ -1,6 +1,7 @@
 //! Cuts one record of delimited text into cells, by all the rules. `index` does usual ones faster.
 
 use bumpalo::Bump;
+use wide::u8x32;
 
 use crate::record::bad::{BadRecord, Kind};
 use crate::record::field::{Field, PADDING, equal};
@@ -31,7 +32,7 @@ impl<'a> Cell<'a> {
             [b'"', .., b'"'] if quotes => {
                 let mut text = raw.part(1, raw.len() - 1);
                 if has_doubled_quotes && text.has(|bytes| equal(bytes, b'"')) {
-                    text = undoubled(&text, arena);
+                    text = undoubled(text, arena);
                 }
                 Self { text, is_quoted: true }
             }
@@ -41,13 +42,17 @@ impl<'a> Cell<'a> {
     }
 }
 
+/// The text with one quote for each two.
 #[inline(never)]
-fn undoubled<'a>(text: &[u8], arena: &'a Bump) -> Field<'a> {
-    let room = arena.alloc_slice_fill_copy(text.len() + PADDING, 0);
-    let (mut len, mut start) = (0, 0);
-    for quote in memchr::memchr_iter(b'"', text).step_by(2).chain([text.len()]) {
-        room[len..][..quote - start].copy_from_slice(&text[start..quote]);
-        (len, start) = (len + quote - start, quote + 1);
+pub fn undoubled<'a>(mut text: Field<'_>, arena: &'a Bump) -> Field<'a> {
+    let (room, mut len) = (arena.alloc_slice_fill_copy(text.len() + PADDING, 0), 0);
+    while !text.is_empty() {
+        let window: [u8; PADDING] = text.window();
+        room[len..][..PADDING].copy_from_slice(&window);
+        let quotes = u8x32::from_array(window).simd_eq(u8x32::splat(b'"')).to_bitmask();
+        let (plain, found) = (quotes.trailing_zeros() as usize, usize::from(quotes != 0));
+        len += text.len().min(plain + found);
+        text = text.after(text.len().min(plain + 2 * found));
     }
     Field::new(room, len).expect("it has room for the padding")
 }

@@ -4,11 +4,11 @@ use bumpalo::Bump;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
-use super::array::{Array, Numbers, Values, padded};
+use super::array::{Array, LONG_BYTES, Numbers, Values, padded};
 use super::cells::{CellReader, ReadAs};
-use super::encoding::{Direction, put, take};
+use super::encoding::{Direction, Encoder, Piece, put, take};
 use super::layout::{Dialect, Head, Layout, Sample};
-use super::number::{Marks, Readings, is_code, simple};
+use super::number::{Marks, Readings, is_code, simple, write_scaled};
 use super::reader::{Part, Reader};
 use super::settings::Settings;
 use super::split::is_blank;
@@ -106,7 +106,7 @@ fn the_index_finds_the_cells_that_splitting_does() {
 #[test]
 fn simple_numbers_are_read_as_any_are() {
     mutations(
-        &["0", "-12.50", "1,250.5", "1.250,75", "123456789.123456789", "007", "1e3"],
+        &["0", "-12.50", "1,250.5", "1.250,75", "123456789.123456789", "007", "1e3", "0.5", "1,25"],
         |text| {
             for marks in [Marks::Usual, Marks::Either, Marks::Point, Marks::Comma] {
                 if let Some((digits, scale)) = simple(padded(text, &Bump::new()), marks) {
@@ -136,6 +136,9 @@ fn assert_encodes(of: Type, array: Array<'_>, order: Ordering) {
             put(&array, row, direction, &mut key);
             key
         });
+        let mut encoder = Encoder::default();
+        let rows = encoder.encode(2, &[Piece::Column(array, direction)]);
+        assert!(rows.iter().map(|row| row.bytes()).eq(&keys));
         let expected = match (array.is_null(0), array.is_null(1)) {
             (false, false) if descending => order.reverse(),
             (false, false) => order,
@@ -150,6 +153,27 @@ fn assert_encodes(of: Type, array: Array<'_>, order: Ordering) {
         let mut rows = keys.map(|key| padded(&key, &arena));
         assert_eq!(shown(take(of, direction, &mut rows, &arena).unwrap()), shown(array));
         assert!(rows.iter().all(|rest| rest.is_empty()));
+    }
+}
+
+#[test]
+fn a_long_text_is_encoded_as_a_short_one_is() {
+    let (arena, text) = (Bump::new(), b"\xFF\0a\xFE".repeat(LONG_BYTES / 2 + 1));
+    let texts = [padded(&text, &arena), padded(&text[1..], &arena)];
+    assert_encodes(Type::Text, Values::Text(&texts).into(), Ordering::Greater);
+}
+
+#[test]
+fn short_decimals_are_written_as_long_ones_are() {
+    let mut random = Pcg64Mcg::seed_from_u64(1);
+    for _ in 0..20_000 {
+        let digits = (random.random::<i32>() >> random.random_range(0..32)).into();
+        let (scale, mut texts) = (random.random_range(0..10), [Vec::new(), Vec::new()]);
+        write_scaled(digits, scale, &mut texts[0]);
+        Decimal::parse(format!("{digits}e-{scale}").as_bytes(), false)
+            .unwrap()
+            .write(&mut texts[1]);
+        assert_eq!(texts[0], texts[1]);
     }
 }
 

@@ -2,7 +2,6 @@
 
 use std::fmt;
 
-use jiff::SignedDuration;
 use jiff::civil::{Date, DateTime, date};
 use jiff::tz::Offset;
 
@@ -92,16 +91,32 @@ pub const DAY: i64 = 86_400 * SECOND;
 /// The days of the years 0 to 9999. Every date and time lies within them.
 pub const CALENDAR: std::ops::RangeInclusive<i64> = -719_528..=2_932_896;
 
-const EPOCH: Date = date(1970, 1, 1);
+/// These two count from a 1 March, so that a leap day ends its year. That day lies whole cycles of
+/// 400 years before any date, so no number is negative. The date library's own way, through a
+/// duration, takes several times as long.
+const YEARS_BEFORE_0: u32 = 10_000;
+const DAYS_IN_400_YEARS: u32 = 146_097;
+const DAYS_BEFORE_1970: i64 = (YEARS_BEFORE_0 / 400 * DAYS_IN_400_YEARS) as i64 + 719_468;
 
-#[inline]
+#[inline(always)]
 pub fn days_of(date: Date) -> i64 {
-    date.duration_since(EPOCH).as_secs() / 86_400
+    let is_early = u32::from(date.month() <= 2);
+    let year = YEARS_BEFORE_0.wrapping_add_signed(date.year().into()) - is_early;
+    let month = date.month() as u32 + 12 * is_early - 3;
+    let days = 365 * year + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5;
+    i64::from(days + date.day() as u32 - 1) - DAYS_BEFORE_1970
 }
 
-#[inline]
+/// A day past either end of the calendar gives that end.
+#[inline(always)]
 pub fn date_of(days: i64) -> Date {
-    EPOCH.saturating_add(SignedDuration::from_secs(days.saturating_mul(86_400)))
+    let days = (days.clamp(days_of(Date::MIN), *CALENDAR.end()) + DAYS_BEFORE_1970) as u32;
+    let (century, rest) = ((4 * days + 3) / DAYS_IN_400_YEARS, (4 * days + 3) % DAYS_IN_400_YEARS);
+    let (year, day) = (100 * century + (rest | 3) / 1461, (rest | 3) % 1461 / 4);
+    let (month, day) = ((5 * day + 2) / 153, (5 * day + 2) % 153 / 5 + 1);
+    let is_early = u32::from(month >= 10);
+    let year = (year + is_early).wrapping_sub(YEARS_BEFORE_0);
+    date(year as i16, (month + 3 - 12 * is_early) as i8, day as i8)
 }
 
 #[inline]
@@ -140,4 +155,18 @@ pub fn zoned(micros: i64, offset: Option<Offset>) -> Option<i64> {
 pub fn unzoned(value: i64) -> (i64, Option<i32>) {
     let code = (value & 127) as i32;
     (value >> 7, (code != 0).then_some((code - 64) * QUARTER_HOUR))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn days_are_counted_as_the_date_library_counts_them() {
+        for days in (days_of(Date::MIN)..=*CALENDAR.end()).step_by(23).chain(-800..40_000) {
+            let expected = date(1970, 1, 1) + jiff::SignedDuration::from_hours(24 * days);
+            assert_eq!((date_of(days), days_of(expected)), (expected, days));
+        }
+        assert_eq!([i64::MIN, i64::MAX].map(date_of), [Date::MIN, Date::MAX]);
+    }
 }

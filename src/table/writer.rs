@@ -1,6 +1,5 @@
 //! Writes batches as rows of TSV, CSV or JSON lines, or for a Parquet file.
 
-use std::io::Write;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
@@ -11,7 +10,7 @@ use super::array::{Array, Values};
 use super::cells::CellReader;
 use super::csv::{self, CsvFile};
 use super::delimited::write_escaped;
-use super::encoding::put_row;
+use super::encoding::{Direction, Encoder, Piece};
 use super::number::Marks;
 use super::types::Type;
 use crate::record::decimal::Decimal;
@@ -118,7 +117,16 @@ impl Writer {
 
     pub fn write(&self, columns: &[Array<'_>], len: usize, out: &mut Vec<u8>) -> Result<()> {
         match self.format {
-            OutputFormat::Tsv => self.write_tsv(columns, len, out),
+            OutputFormat::Tsv => self.write_tsv(
+                columns,
+                len,
+                out,
+                #[inline(always)]
+                |text, is_finished, out| {
+                    write_cell(text, is_finished, out);
+                    Ok(())
+                },
+            )?,
             OutputFormat::Csv { raw_cells } => self.write_csv(columns, len, raw_cells, out),
             OutputFormat::Parquet => return self.write_encoded(columns, len, out),
             OutputFormat::Jsonl => return self.write_json(columns, len, out),
@@ -126,42 +134,36 @@ impl Writer {
         Ok(())
     }
 
-    /// As `write`, for rows with very long texts. It empties `buffer` into `out` as it goes.
+    /// As `write`, for rows with very long texts. `flush` empties `out`, even within a line.
     pub fn write_in_pieces(
         &self,
         columns: &[Array<'_>],
         len: usize,
-        buffer: &mut Vec<u8>,
-        out: &mut dyn Write,
+        out: &mut Vec<u8>,
+        flush: &mut dyn FnMut(&mut Vec<u8>) -> Result<()>,
     ) -> Result<()> {
         if self.format != OutputFormat::Tsv {
-            self.write(columns, len, buffer)?;
-            return Ok(out.write_all(&std::mem::take(buffer))?);
+            return self.write(columns, len, out);
         }
-        for row in 0..len {
-            for (at, column) in columns.iter().enumerate() {
-                match column.values {
-                    _ if column.is_null(row) => {}
-                    Values::Text(texts) => {
-                        for start in (0..texts[row].len()).step_by(BLOCK_BYTES) {
-                            let end = texts[row].len().min(start + BLOCK_BYTES);
-                            write_cell(texts[row].part(start, end), self.is_finished[at], buffer);
-                            if buffer.len() >= BLOCK_BYTES {
-                                out.write_all(buffer)?;
-                                buffer.clear();
-                            }
-                        }
-                    }
-                    _ => self.columns[at].0.write(column, row, buffer),
+        self.write_tsv(columns, len, out, |text, is_finished, out| {
+            for start in (0..text.len()).step_by(BLOCK_BYTES) {
+                write_cell(text.part(start, text.len().min(start + BLOCK_BYTES)), is_finished, out);
+                if out.len() >= BLOCK_BYTES {
+                    flush(out)?;
                 }
-                buffer.push(if at + 1 < columns.len() { b'\t' } else { b'\n' });
             }
-        }
-        // Whoever shares `out` may take turns only between lines.
-        Ok(out.write_all(&std::mem::take(buffer))?)
+            Ok(())
+        })
     }
 
-    fn write_tsv(&self, columns: &[Array<'_>], len: usize, out: &mut Vec<u8>) {
+    #[inline(always)]
+    fn write_tsv(
+        &self,
+        columns: &[Array<'_>],
+        len: usize,
+        out: &mut Vec<u8>,
+        mut write_text: impl FnMut(Field<'_>, bool, &mut Vec<u8>) -> Result<()>,
+    ) -> Result<()> {
         let kinds = self.columns.iter().zip(&self.is_finished);
         let columns: Vec<_> =
             columns.iter().zip(kinds).map(|(&a, ((of, _), &b))| (a, *of, b)).collect();
@@ -169,14 +171,14 @@ impl Writer {
             for (column, of, is_finished) in &columns {
                 match column.values {
                     _ if column.is_null(row) => {}
-                    Values::Text(texts) => write_cell(texts[row], *is_finished, out),
+                    Values::Text(texts) => write_text(texts[row], *is_finished, out)?,
                     _ => of.write(column, row, out),
                 }
                 out.push(b'\t');
             }
-            out.pop();
-            out.push(b'\n');
+            out.last_mut().into_iter().for_each(|tab| *tab = b'\n');
         }
+        Ok(())
     }
 
     fn write_csv(&self, columns: &[Array<'_>], len: usize, raw_cells: bool, out: &mut Vec<u8>) {
@@ -205,8 +207,10 @@ impl Writer {
         let typed =
             columns.iter().zip(self.headings()).map(|(cells, it)| typed(*cells, &it, &arena));
         let columns = typed.collect::<Result<Vec<_>>>()?;
-        for row in 0..len {
-            put_row(&columns, row, &mut encoded);
+        let (mut encoder, pieces) =
+            (Encoder::default(), Piece::columns(&columns, Direction::ASCENDING));
+        for row in encoder.encode(len, &pieces) {
+            row.append_to(&mut encoded);
             packs::encode(&mut encoded, out);
             out.push(b'\n');
             encoded.clear();

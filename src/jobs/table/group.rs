@@ -9,7 +9,6 @@ use crate::jobs::options::{Opt, Options, SKIP_BAD};
 use crate::jobs::{Chart, Job};
 use crate::plan::aggregates::{self, Feed, MOST_UNFOLDED};
 use crate::plan::expr::ColumnRef;
-use crate::plan::node::Operation;
 use crate::record::show::Shown;
 use crate::table::cells::ReadAs;
 use crate::table::types::Type;
@@ -93,6 +92,6 @@ fn build(options: &Options, sources: &mut [Source]) -> Result<Question> {
         return Err(AGG.refuse(format_args!("it has more than {MOST_UNFOLDED} of distinct:COL")));
     }
     let (chart, filters) = (Chart::of_groups(&headings, keys.len()), filters(options, source)?);
-    let tree = source.scan(false).filter(filters).then(Operation::Aggregate { keys, aggregates });
+    let tree = source.scan(false).filter(filters).aggregate(keys, aggregates);
     Ok(Question { tree, is_finished: vec![false; headings.len()], headings, chart })
 }

@@ -167,7 +167,7 @@ impl Builder {
     fn configure(&self, options: &Options) -> Result<ConfiguredJob> {
         let Question { tree, headings, is_finished, chart } =
             (self.build)(options, &mut self.sources(options, None)?)?;
-        let step = cut::steps(tree, 0)?.pop().expect("a plan has a step");
+        let step = cut::steps(tree, Default::default())?.pop().expect("a plan has a step");
         let rows = RowFormat::Text(match is_finished.contains(&true) {
             true => Writer::of_texts(is_finished),
             false => Writer::new(format::chosen(options)?, &headings),

@@ -14,6 +14,7 @@ use super::{ConfiguredJob, Job};
 use crate::record::bad::BadRecord;
 use crate::record::cells::Cells;
 use crate::record::columns::{Column, ColumnOrder, Layout, wrong_width};
+use crate::record::field::Known;
 use crate::record::header::Header;
 use crate::record::key::{self, Texts};
 use crate::record::number::whole;
@@ -167,6 +168,7 @@ fn plan_top(options: &Options) -> Result<ConfiguredJob> {
         .map(str::as_bytes)
         .into_iter()
         .filter(|&label| !visits::types(options, &REAL_TYPES).any(|name| name == label))
+        .map(Known::new)
         .collect();
     let by_traffic = rank == "traffic";
     let pages = Logs::new(Pages { layouts, total_labels, by_traffic, bars: Bars::new(count) });
@@ -188,7 +190,7 @@ fn top_page(city: &[u8], page: &[u8], cells: &mut Cells<'_>) -> Option<()> {
 struct Pages {
     /// Each with the place of its city.
     layouts: Vec<(Layout<4>, Option<usize>)>,
-    total_labels: Vec<&'static [u8]>,
+    total_labels: Vec<Known>,
     by_traffic: bool,
     bars: Bars,
 }
@@ -221,8 +223,9 @@ impl Format for Pages {
             wrong_width(row.len(), &self.layouts.iter().map(|it| &it.0.order).collect::<Vec<_>>())
         })?;
         let [kind, id, visits, traffic] = layout.pick(row)?;
-        if self.total_labels.contains(&&*row.field(0)) {
-            return Err(BadRecord::cell("the first field", "marks a row of totals", &row.field(0))
+        let first = row.field(0);
+        if self.total_labels.iter().any(|label| label.is(first)) {
+            return Err(BadRecord::cell("the first field", "marks a row of totals", &first)
                 .hint("delete the row; if it is a type of page, name it in --types"));
         }
         let city = match *city {

@@ -13,6 +13,7 @@ use crate::plan::expr::Expr;
 use crate::plan::functions::cast::orderable;
 use crate::record::field::Field;
 use crate::record::fixed::{Fixed, POWERS};
+use crate::shuffle::mapping::release_pages;
 use crate::table::array::{Array, Numbers, Values};
 use crate::table::encoding::{put_number, put_row, take_number};
 use crate::table::types::Type;
@@ -129,9 +130,18 @@ impl Fold for Number {
         match args[0].values {
             Values::Scaled(digits, scale) => {
                 self.allow_scale(states, scale);
-                each_present(groups, &args[0], |group, row| {
-                    self.offer(states, group, digits[row], scale)
-                });
+                let (has_its_scale, flipped) = (scale == self.scale, self.flip(0));
+                each_present(
+                    groups,
+                    &args[0],
+                    #[inline(always)]
+                    |group, row| match Short(digits[row] ^ flipped) {
+                        short if has_its_scale && short != NONE => {
+                            states[group].0 = states[group].0.max(short.0)
+                        }
+                        _ => self.offer(states, group, digits[row], scale),
+                    },
+                );
             }
             _ => each_present(groups, &args[0], |group, row| {
                 self.offer_wide(group, args[0].number(row))
@@ -216,6 +226,7 @@ impl Fold for Encoded {
             if !args[args.len() - 1].is_null(row) {
                 encoded.clear();
                 put_row(args, row, &mut encoded);
+                release_pages();
                 self.offer(&mut states[group], &encoded);
             }
         });

@@ -17,10 +17,10 @@ use bumpalo::Bump;
 use super::expr::Expr;
 use super::functions::cast::orderable;
 use super::functions::logic::only_if;
-use crate::record::field::Field;
+use crate::record::field::{Field, append_with};
 use crate::shuffle::pages::prefetch;
-use crate::table::array::{Array, padded};
-use crate::table::encoding::{Direction, nulls, put_scaled, take_number, take_rows, take_scaled};
+use crate::table::array::{Array, padded, rows_with};
+use crate::table::encoding::{Direction, nulls, take_rows};
 use crate::table::types::Type;
 
 /// An aggregate that SQL can call.
@@ -237,10 +237,17 @@ impl<F: Fold> Accumulator for Groups<F> {
 /// Calls `each` with the group and the row of every value that is not missing.
 #[inline(always)]
 fn each_present(groups: &[u32], values: &Array<'_>, mut each: impl FnMut(usize, usize)) {
-    let nulls = values.nulls.unwrap_or_default();
-    for (row, &group) in groups.iter().enumerate() {
-        if nulls.get(row) != Some(&true) {
-            each(group as usize, row);
+    match values.nulls {
+        None => {
+            for (row, &group) in groups.iter().enumerate() {
+                each(group as usize, row);
+            }
+        }
+        Some(nulls) => {
+            // Listing the rows first spares a branch that cannot be predicted.
+            for &row in rows_with(nulls, false, &Bump::new()) {
+                each(groups[row as usize] as usize, row as usize);
+            }
         }
     }
 }
@@ -248,12 +255,26 @@ fn each_present(groups: &[u32], values: &Array<'_>, mut each: impl FnMut(usize, 
 /// Appends a count, or other digits, in as few bytes as they need.
 #[inline(always)]
 pub fn save_integer(number: i64, out: &mut Vec<u8>) {
-    put_scaled(number, 0, out);
+    // The sign goes into the lowest bit, so that a small negative number is short too.
+    let bits = (number << 1 ^ number >> 63) as u64;
+    let count = (71 - bits.leading_zeros()) as usize / 8;
+    append_with::<9>(out, |[first, rest @ ..]| {
+        (*first, *rest) = (NO_BYTES + count as u8, bits.to_le_bytes());
+        1 + count
+    });
 }
+
+/// Starts a saved integer, plus the number of its bytes. A line needs no escape for these.
+const NO_BYTES: u8 = b'a';
 
 #[inline(always)]
 fn load_integer(saved: &mut Field<'_>) -> Option<i64> {
-    Some(take_scaled(saved).or_else(|| take_number(saved)?.to_scaled())?.0)
+    let [first, rest @ ..]: [u8; 9] = saved.window();
+    let count =
+        Some(first.wrapping_sub(NO_BYTES)).filter(|&it| it <= 8 && saved.len() > it.into())?;
+    let bits = u64::from_le_bytes(rest) & !u64::MAX.unbounded_shl(8 * u32::from(count));
+    *saved = saved.after(1 + usize::from(count));
+    Some((bits >> 1) as i64 ^ -((bits & 1) as i64))
 }
 
 /// Appends bytes after their length.

@@ -106,10 +106,20 @@ impl Fold for Sum {
     fn update(&mut self, totals: &mut [Total], groups: &[u32], args: &[Array<'_>]) -> Result<()> {
         if let Values::Scaled(digits, scale) = args[0].values {
             self.allow_scale(totals, scale);
-            each_present(groups, &args[0], |group, row| {
-                totals[group].count += 1;
-                self.add(totals, group, digits[row], scale);
-            });
+            let has_its_scale = scale == self.scale;
+            each_present(
+                groups,
+                &args[0],
+                #[inline(always)]
+                |group, row| {
+                    let total = &mut totals[group];
+                    total.count += 1;
+                    match total.digits.checked_add(digits[row]) {
+                        Some(sum) if has_its_scale => total.digits = sum,
+                        _ => self.add(totals, group, digits[row], scale),
+                    }
+                },
+            );
         } else {
             each_present(groups, &args[0], |group, row| {
                 totals[group].count += 1;

@@ -70,6 +70,9 @@ pub fn cast(expr: Expr, to: Type) -> Result<Expr> {
                 }
             })
         }
+        _ if from.is_numeric() && to.is_temporal() => {
+            bail!("a {from} cannot be used as a {to}; to_timestamp reads seconds since 1970")
+        }
         _ => bail!("a {from} cannot be used as a {to}"),
     }
 }
@@ -214,7 +217,7 @@ pub fn utf8(expr: Expr) -> Result<Expr> {
     Expr::call("utf8", vec![expr], Type::Text, move |cx, args| {
         for (row, text) in args[0].texts().iter().enumerate() {
             if text.has(|bytes| within(bytes, 0x80, 0xFF))
-                && str::from_utf8(text).is_err()
+                && simdutf8::basic::from_utf8(text).is_err()
                 && !args[0].is_null(row)
             {
                 let bad = BadRecord::cell(&label, "is not UTF-8", text).of_kind(Kind::Fatal);

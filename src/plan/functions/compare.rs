@@ -49,27 +49,37 @@ impl Comparison {
         let is_equality = matches!(self, Self::Equal | Self::NotEqual);
         match (args[0].values, args[1].values) {
             (Values::Text(left), Values::Text(right)) if is_equality => {
-                cx.map(args, |row| left[row].equals(right[row]) == (self == Self::Equal))
+                let wanted = self == Self::Equal;
+                cx.pairs(args, [left, right], move |left, right| left.equals(right) == wanted)
             }
             (Values::Text(left), Values::Text(right)) => {
                 cx.map(args, |row| self.holds(left[row].bytes().cmp(&right[row])))
             }
             (Values::Double(left), Values::Double(right)) => {
-                cx.map(args, |row| self.holds(double_rank(left[row]).cmp(&double_rank(right[row]))))
+                cx.pairs(args, [left, right], move |left, right| {
+                    self.holds_for(double_rank(left), double_rank(right))
+                })
             }
             (Values::Boolean(left), Values::Boolean(right)) => {
                 cx.map(args, |row| self.holds(left[row].cmp(&right[row])))
             }
             _ => match common_scale(args, cx.arena) {
-                Some((both, _)) => {
-                    let (left, right) = (both[0], both[1]);
-                    cx.map(args, |row| self.holds(left[row].cmp(&right[row])))
-                }
+                Some((both, _)) => cx.pairs(args, [both[0], both[1]], move |left, right| {
+                    self.holds_for(left, right)
+                }),
                 None => {
                     cx.map(args, |row| self.holds(args[0].number(row).cmp(&args[1].number(row))))
                 }
             },
         }
+    }
+
+    /// As `holds`, in a form that compiles to vector instructions.
+    #[inline(always)]
+    fn holds_for(self, left: i64, right: i64) -> bool {
+        (left < right) & self.holds(Ordering::Less)
+            | (left == right) & self.holds(Ordering::Equal)
+            | (left > right) & self.holds(Ordering::Greater)
     }
 }
 

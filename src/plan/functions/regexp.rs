@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use regex::bytes::{CaptureLocations, Regex, RegexBuilder};
+use regex_syntax::ParserBuilder;
+use regex_syntax::hir::{Class, HirKind, Repetition};
 
 use super::Definition;
 use super::cast::{cast, utf8};
@@ -70,13 +72,33 @@ impl Flags {
 struct Matcher {
     regex: Regex,
     groups: CaptureLocations,
+    /// For a pattern such as `[a-z]+` or `\d+`, the bytes that it takes. Words and numbers are so
+    /// short that starting the regex for each would take most of the time.
+    run: Option<Box<[bool; 256]>>,
+}
+
+/// The bytes of a pattern that is one or more of some ASCII characters.
+fn run_of(pattern: &str, flags: Flags) -> Option<Box<[bool; 256]>> {
+    let mut parser = ParserBuilder::new().case_insensitive(flags.ignores_case).build();
+    let HirKind::Repetition(Repetition { min: 1, max: None, greedy: true, sub }) =
+        parser.parse(pattern).ok()?.into_kind()
+    else {
+        return None;
+    };
+    let HirKind::Class(Class::Unicode(class)) = sub.kind() else { return None };
+    let mut bytes = Box::new([false; 256]);
+    for range in class.to_byte_class()?.ranges() {
+        bytes[range.start().into()..=range.end().into()].fill(true);
+    }
+    Some(bytes)
 }
 
 impl Matcher {
     fn new(pattern: &[u8], flags: Flags) -> Result<Self> {
         let text = str::from_utf8(pattern).context("the pattern is not UTF-8")?;
         let text = if flags.is_literal { regex::escape(text) } else { translated(text) };
-        let regex = RegexBuilder::new(&if flags.is_whole { format!("^(?:{text})$") } else { text })
+        let text = if flags.is_whole { format!("^(?:{text})$") } else { text };
+        let regex = RegexBuilder::new(&text)
             .case_insensitive(flags.ignores_case)
             .dot_matches_new_line(flags.dot_matches_line_break)
             .build()
@@ -85,7 +107,7 @@ impl Matcher {
                 let cause = error.rsplit("error: ").next().unwrap_or_default();
                 anyhow!("`{}` is not a regular expression: {cause}", Shown(pattern))
             })?;
-        Ok(Self { groups: regex.capture_locations(), regex })
+        Ok(Self { groups: regex.capture_locations(), regex, run: run_of(&text, flags) })
     }
 
     /// The first match from `start` on. Finding its groups is slower, so it is done only on request.
@@ -94,6 +116,13 @@ impl Matcher {
         let found = match with_groups {
             _ if start > text.len() => None,
             true => self.regex.captures_read_at(&mut self.groups, text, start),
+            false if let Some(run) = &self.run => {
+                let is_in = |byte: &u8| run[usize::from(*byte)];
+                let start = start + text[start..].iter().position(is_in)?;
+                return Some(
+                    start..start + text[start..].iter().take_while(|it| is_in(it)).count(),
+                );
+            }
             false => self.regex.find_at(text, start),
         };
         found.map(|found| found.range())

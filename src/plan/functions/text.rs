@@ -1,13 +1,13 @@
 //! Measuring, cutting and joining text, and changing its letter case.
 
 use anyhow::Result;
-use bstr::ByteSlice;
+use bstr::{ByteSlice, ByteVec};
 
 use super::Definition;
 use super::cast::{cast, integer, utf8};
 use crate::plan::expr::Expr;
 use crate::record::bad::BadRecord;
-use crate::record::field::Field;
+use crate::record::field::{Field, within};
 use crate::record::lines::LONGEST_LINE;
 use crate::table::types::Type;
 
@@ -109,18 +109,20 @@ fn recase(
     name: &str,
     text: Expr,
     change_ascii: impl Fn(&mut [u8]) + Send + Sync + 'static,
-    change: fn(char) -> char,
+    change: impl Fn(char) -> char + Send + Sync + 'static,
 ) -> Result<Expr> {
     Expr::call(name, vec![utf8(text)?], Type::Text, move |cx, args| {
         let texts = args[0].texts();
         cx.texts(args, |row, out| {
             let (text, start) = (texts[row], out.len());
-            if is_ascii(text) {
+            // The characters that start with the bytes between these, Chinese among them, have no case.
+            if !text.has(|bytes| within(bytes, 0xC0, 0xE2) | within(bytes, 0xEA, 0xFF)) {
                 text.append_to(out);
                 change_ascii(&mut out[start..]);
             } else {
-                for character in text.chars().map(change) {
-                    out.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes());
+                for character in text.chars() {
+                    let has_no_case = ('\u{3000}'..'\u{A000}').contains(&character);
+                    out.push_char(if has_no_case { character } else { change(character) });
                 }
             }
             Ok(Some(()))

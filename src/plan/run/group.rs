@@ -7,24 +7,23 @@
 use anyhow::Result;
 use bumpalo::Bump;
 
+use super::folder::{Folder, places};
 use super::output::Output;
-use super::records::{LONG_BYTES, Records, damaged};
-use super::sort::{put_sorted, take_sorted};
+use super::records::{Records, damaged};
+use super::sort::{sorted_pieces, take_sorted};
 use super::{Sink, Target};
 use crate::plan::aggregates::{Accumulator, Aggregate, Feed, save_integer};
 use crate::plan::steps::Grouping;
 use crate::record::field::Field;
 use crate::record::key::{self, MARK};
-use crate::shapes::best::LastGroup;
 use crate::shapes::distinct::Distinct;
 use crate::shapes::fold::{Folding, Sums, received};
-use crate::shapes::key_table::KeyTable;
-use crate::shapes::{Hold, Last};
-use crate::table::array::{Array, Batch, recycle};
-use crate::table::encoding::{Direction, put, take_rows};
+use crate::shapes::{Hold, is_same};
+use crate::table::array::{Batch, recycle};
+use crate::table::encoding::{Direction, Encoder, Piece};
 use crate::table::types::Type;
 use crate::task::emit::BATCH_RECORDS;
-use crate::task::{Collect, Setup, Sorted, Transport};
+use crate::task::{Collect, Setup, Sorted};
 
 /// The byte of the first slot. The states come before it, with no byte.
 const FIRST_SLOT: u8 = 3;
@@ -60,130 +59,8 @@ fn slots(aggregates: &[Aggregate]) -> Vec<Slot> {
     slots
 }
 
-fn places(aggregate: &Aggregate) -> Vec<usize> {
-    aggregate.args.iter().map(|arg| arg.as_column().expect("the arguments are columns")).collect()
-}
-
 fn has_state(aggregate: &Aggregate) -> bool {
     !matches!(aggregate.feed, Feed::Distinct(_))
-}
-
-pub fn args<'a>(aggregate: &Aggregate, columns: &[Array<'a>]) -> Vec<Array<'a>> {
-    places(aggregate).into_iter().map(|place| columns[place]).collect()
-}
-
-/// Folds rows into a state of each aggregate for each key, within a bounded table.
-pub struct Folder<'p> {
-    aggregates: Vec<(&'p Aggregate, Box<dyn Accumulator>)>,
-    /// The number of each key's group, plus 1.
-    table: KeyTable<u32>,
-    groups: Vec<u32>,
-    /// How many more rows go straight to the sort. None if they never may.
-    to_pass: Option<usize>,
-}
-
-impl<'p> Folder<'p> {
-    pub fn new(
-        aggregates: impl Iterator<Item = &'p Aggregate>,
-        memory: usize,
-        may_pass: bool,
-    ) -> Self {
-        let aggregates = aggregates.map(|it| (it, it.accumulator())).collect();
-        Self {
-            aggregates,
-            table: KeyTable::new(memory),
-            groups: Vec::new(),
-            to_pass: may_pass.then_some(0),
-        }
-    }
-
-    pub fn is_unused(&self) -> bool {
-        self.aggregates.is_empty()
-    }
-
-    pub fn add(
-        &mut self,
-        keys: &[Field<'_>],
-        batch: Batch<'_>,
-        out: &mut dyn Collect,
-    ) -> Result<()> {
-        self.groups.clear();
-        // The table would hold a long key once more.
-        if self.to_pass == Some(0) && keys.iter().fold(0, |all, key| all + key.len()) > LONG_BYTES {
-            self.drain(out);
-            self.to_pass = Some(1);
-        }
-        if let Some(left @ 1..) = &mut self.to_pass {
-            *left = left.saturating_sub(keys.len());
-            self.groups.extend(0..keys.len() as u32);
-            self.update(keys.len(), batch)?;
-            let mut state = Vec::new();
-            (0..)
-                .zip(keys)
-                .for_each(|(group, key)| send(&self.aggregates, key, group, &mut state, out));
-            self.aggregates.iter_mut().for_each(|(_, states)| states.clear());
-            return Ok(());
-        }
-        let mut count = self.table.len() as u32;
-        for keys in keys.chunks(BATCH_RECORDS) {
-            self.table.update(keys.iter().map(|&key| (key, ())), |number, _, ()| {
-                if *number == 0 {
-                    count += 1;
-                    *number = count;
-                }
-                self.groups.push(*number - 1);
-            });
-        }
-        self.update(count as usize, batch)?;
-        // With nothing to merge, our own sort is quicker than the table.
-        let is_sparse = self.to_pass.is_some()
-            && self.table.is_sparse()
-            && out.transport() == Transport::Memory;
-        if is_sparse {
-            self.to_pass = Some(32 * self.table.len());
-        }
-        if is_sparse || self.table.is_full(self.aggregates.iter().map(|(_, it)| it.bytes()).sum()) {
-            self.drain(out);
-        }
-        Ok(())
-    }
-
-    fn drain(&mut self, out: &mut dyn Collect) {
-        let mut state = Vec::new();
-        self.table.drain(|key, number| send(&self.aggregates, key, number - 1, &mut state, out));
-        self.aggregates.iter_mut().for_each(|(_, states)| states.clear());
-    }
-
-    /// Folds the batch into the one group of a query with no keys.
-    fn add_to_only_group(&mut self, batch: Batch<'_>) -> Result<()> {
-        self.groups.resize(batch.len(), 0);
-        self.update(1, batch)
-    }
-
-    fn update(&mut self, groups: usize, batch: Batch<'_>) -> Result<()> {
-        self.aggregates.iter_mut().try_for_each(|(aggregate, states)| {
-            states.grow(groups);
-            states.update(&self.groups, &args(aggregate, batch.columns))
-        })
-    }
-
-    pub fn finish(&mut self, out: &mut dyn Collect) {
-        let mut state = Vec::new();
-        self.table.dissolve(|key, number| send(&self.aggregates, key, number - 1, &mut state, out));
-    }
-}
-
-#[inline(always)]
-fn send(
-    aggregates: &[(&Aggregate, Box<dyn Accumulator>)],
-    key: &[u8],
-    group: u32,
-    state: &mut Vec<u8>,
-    out: &mut dyn Collect,
-) {
-    state.clear();
-    aggregates.iter().for_each(|(_, states)| states.save(group as usize, state));
-    out.push(0, key, state);
 }
 
 pub struct Grouper<'p> {
@@ -193,8 +70,7 @@ pub struct Grouper<'p> {
     /// How often each key of a slot has come.
     repeats: Folding<Sums<1>>,
     distinct: Option<Distinct>,
-    keys: Records,
-    values: Records,
+    encoder: Encoder,
 }
 
 impl<'p> Grouper<'p> {
@@ -209,8 +85,7 @@ impl<'p> Grouper<'p> {
             slots,
             repeats: Folding::new(share),
             distinct: peers.map(|peers| Distinct::new(peers, 2 * share, without_value)),
-            keys: Records::default(),
-            values: Records::default(),
+            encoder: Encoder::default(),
         }
     }
 }
@@ -221,55 +96,47 @@ fn without_value(key: Field<'_>) -> Field<'_> {
 
 impl Sink for Grouper<'_> {
     fn take(&mut self, _side: usize, batch: Batch<'_>, out: &mut Target<'_>) -> Result<()> {
-        let (columns, has_slots) =
-            (&batch.columns[..self.grouping.keys.len()], !self.slots.is_empty());
-        if columns.is_empty() {
-            self.folder.add_to_only_group(batch)?;
-            if !has_slots {
-                return Ok(());
-            }
+        let Self { grouping, folder, slots, repeats, distinct, encoder } = self;
+        let mut key = sorted_pieces(batch.columns, &grouping.keys, &[]);
+        key.extend((!slots.is_empty()).then_some(Piece::Byte(MARK)));
+        if out.is_watched() && !key.is_empty() {
+            out.show(&encoder.encode(batch.len(), &key));
         }
-        let keys = self.keys.fill(batch.len(), |row, key| {
-            columns.iter().for_each(|column| put(column, row, Direction::NULLS_FIRST, key));
-            key.extend(has_slots.then_some(MARK));
-        });
-        out.show(&keys);
         // A value in a slot shows that its group exists, so that alone needs no state.
-        let last = self.slots.first().and_then(|slot| slot.places.last());
-        let is_shown = self.folder.is_unused()
-            && last.is_some_and(|&last| batch.columns[last].nulls.is_none());
-        if !columns.is_empty() && !is_shown {
-            self.folder.add(&keys, batch, out.records)?;
+        let last = slots.first().and_then(|slot| slot.places.last());
+        let is_shown =
+            folder.is_unused() && last.is_some_and(|&last| batch.columns[last].nulls.is_none());
+        if grouping.keys.is_empty() {
+            folder.add_to_only_group(batch)?;
+        } else if !is_shown {
+            folder.add_by_pieces(&key, encoder, batch, out.records)?;
         }
-        for (number, slot) in self.slots.iter().enumerate() {
+        for (number, slot) in slots.iter().enumerate() {
             let args: Vec<_> = slot.places.iter().map(|&place| batch.columns[place]).collect();
-            self.values.clear();
-            for (row, key) in
-                keys.iter().enumerate().filter(|(row, _)| !args[args.len() - 1].is_null(*row))
-            {
-                self.values.add(|value| {
-                    key.append_to(value);
-                    value.push(FIRST_SLOT + number as u8);
-                    put_sorted(&args, &slot.order, row, value);
-                });
-            }
-            for values in self.values.fields().chunks(BATCH_RECORDS) {
-                match self.distinct.as_mut().filter(|_| slot.is_counted) {
-                    Some(distinct) => distinct.add(values.iter().copied(), out.records),
-                    None => {
-                        self.repeats.add(values.iter().map(|&key| (key, Sums([1]))), out.records)
+            let slot_byte = Piece::Byte(FIRST_SLOT + number as u8);
+            let pieces = [&key, &[slot_byte][..], &sorted_pieces(&args, &slot.order, &[])].concat();
+            let mut values = encoder.encode(batch.len(), &pieces);
+            let mut nulls = args[args.len() - 1].nulls.unwrap_or_default().iter();
+            values.retain(|_| nulls.next() != Some(&true));
+            let is_long = Piece::have_long_text(&pieces);
+            for values in values.chunks(BATCH_RECORDS) {
+                match distinct.as_mut().filter(|_| slot.is_counted) {
+                    Some(distinct) => distinct.add(values, out.records),
+                    None if is_long => {
+                        repeats.pass(values.iter().map(|&key| (key, Sums([1]))), out.records)
                     }
+                    None => repeats.add(values.iter().map(|&key| (key, Sums([1]))), out.records),
                 }
             }
         }
+        encoder.release_long_row();
         Ok(())
     }
 
     fn finish(&mut self, out: &mut dyn Collect) {
         if self.grouping.keys.is_empty() {
             // This is sent even for no rows, since the query gives a row in any case.
-            self.folder.aggregates.iter_mut().for_each(|(_, states)| states.grow(1));
-            send(&self.folder.aggregates, &[MARK], 0, &mut Vec::new(), out);
+            self.folder.send_only_group(&[MARK], out);
         }
         self.folder.finish(out);
         self.repeats.flush(out);
@@ -311,12 +178,11 @@ pub fn reduce(grouping: &Grouping, records: &mut dyn Sorted, out: &mut Output<'_
     let (keys, states, arena) = Default::default();
     let mut reducer =
         Reducer { grouping, accumulators, keys, states, slots: slots.collect(), arena };
-    let (mut last_group, mut last_value, mut is_full) =
-        (LastGroup::default(), Last::default(), false);
+    let mut is_full = false;
     while let Some((key, value)) = records.next()? {
         let (group, rest) =
             key.split_at(if reducer.slots.is_empty() { key.len() } else { key::group(key).len() });
-        if last_group.changes_to(group)? {
+        if !reducer.keys.last().is_some_and(|last| is_same(last, group)) {
             if std::mem::take(&mut is_full) || reducer.keys.is_full() {
                 reducer.send(out)?;
             }
@@ -334,7 +200,9 @@ pub fn reduce(grouping: &Grouping, records: &mut dyn Sorted, out: &mut Output<'_
         let (at, Sums([count])) =
             (usize::from(slot.wrapping_sub(FIRST_SLOT)), received(value).ok_or_else(damaged)?);
         let (_, values, counts) = reducer.slots.get_mut(at).ok_or_else(damaged)?;
-        if let Some(repeats) = values.repeats.last_mut().filter(|_| last_value.is(key)) {
+        let is_repeat = values.groups.last() == Some(&number)
+            && values.records.last().is_some_and(|last| is_same(last, rest));
+        if let Some(repeats) = values.repeats.last_mut().filter(|_| is_repeat) {
             *repeats += count;
             continue;
         } else if values.records.is_full() || counts.records.is_full() {
@@ -345,7 +213,6 @@ pub fn reduce(grouping: &Grouping, records: &mut dyn Sorted, out: &mut Output<'_
             counts.records.add(|state| save_integer(count as i64, state));
             counts.groups.push(number);
         } else {
-            last_value.set(key);
             values.records.push(rest);
             values.groups.push(number);
             values.repeats.push(count);
@@ -389,8 +256,8 @@ impl Reducer<'_> {
     fn send(&mut self, out: &mut Output<'_>) -> Result<()> {
         self.fold()?;
         let len = self.keys.len();
-        let mut columns = take_rows(&self.grouping.keys, &mut self.keys.fields(), &self.arena)
-            .ok_or_else(damaged)?;
+        let mut columns =
+            take_sorted(&self.grouping.keys, &[], &mut self.keys.fields(), &self.arena)?;
         for accumulator in &mut self.accumulators {
             columns.push(accumulator.finish(&self.arena)?);
             accumulator.clear();

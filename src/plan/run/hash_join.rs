@@ -12,15 +12,16 @@ use foldhash::fast::RandomState;
 
 use super::matches::{Candidate, Matches};
 use super::pipeline::{PassOn, Run, eval_all, keep};
-use super::records::{Records, damaged, read_line};
+use super::records::{damaged, read_line};
 use crate::plan::eval::{Context, Failures};
 use crate::plan::steps::Probe;
 use crate::record::field::{Field, PADDING};
 use crate::record::lines::{BlockReader, lines};
 use crate::record::show::Shown;
 use crate::shuffle::pages::{prefetch, reserve_huge};
-use crate::table::array::{BATCH_ROWS, Batch, padded, recycle};
-use crate::table::encoding::{nulls, put_row, take_rows};
+use crate::table::array::{Array, BATCH_ROWS, Batch, Values, padded, pick, recycle, rows_where};
+use crate::table::encoding::{Direction, Encoder, Piece, nulls, take_rows, take_scaled};
+use crate::table::types::Type;
 
 /// The small sides of a step's joins, each with the number of the step that wrote it.
 pub struct Sides(Vec<(usize, Option<PathBuf>, Loaded)>);
@@ -53,6 +54,19 @@ struct HashTable {
     /// For each hash, the first of a list of entries with different keys.
     buckets: Vec<u32>,
     hasher: RandomState,
+    /// If the keys are whole numbers with few gaps, the least. A key's bucket is then its distance
+    /// from that, and no two keys share one.
+    least: Option<i64>,
+    has_repeated_keys: bool,
+}
+
+/// Whole numbers need no hash if they span no more than this many buckets for each row.
+const BUCKETS_PER_ROW: usize = 3;
+
+/// The whole number that a key is, if it is only that.
+#[inline(always)]
+fn whole_number(mut key: Field<'_>) -> Option<i64> {
+    take_scaled(&mut key).filter(|&(_, scale)| scale == 0 && key.is_empty()).map(|(it, _)| it)
 }
 
 /// The words of a header. No entry is at 0, so that ends a list.
@@ -72,6 +86,8 @@ impl HashTable {
         let (mut entries, mut starts) = (Vec::new(), Vec::new());
         reserve_huge(&mut entries, 2 * file.metadata()?.len() as usize);
         entries.push(0);
+        let is_one_number = matches!(probe.types[..probe.keys.len()], [Type::Number]);
+        let mut span = is_one_number.then_some((i64::MAX, i64::MIN));
         let (mut reader, mut block, mut pack, mut arena) =
             (BlockReader::new(file), Vec::new(), Vec::new(), Bump::new());
         while let block @ [_, ..] = reader.read(&mut block).with_context(cannot_read)? {
@@ -83,6 +99,9 @@ impl HashTable {
                 // A missing key equals nothing.
                 for at in (0..rows.len()).filter(|&at| !keys.iter().any(|key| key.is_null(at))) {
                     let (len, rest_len) = (rows[at].len() as u32, rests[at].len() as u32);
+                    let key = || whole_number(rows[at].part(0, (len - rest_len) as usize));
+                    span = span
+                        .and_then(|(least, most)| key().map(|key| (least.min(key), most.max(key))));
                     starts.push(
                         u32::try_from(entries.len()).context("the side of a join is too large")?,
                     );
@@ -98,11 +117,18 @@ impl HashTable {
             "a subquery that is used as a value gives more than one row"
         );
         entries.extend_from_slice(&[0; PADDING]);
-        let buckets = vec![0; (starts.len() * 3 / 2).next_power_of_two()];
-        let mut table = Self { entries, buckets, hasher: RandomState::default() };
+        let span = span.filter(|&(least, most)| {
+            least.abs_diff(most) < (BUCKETS_PER_ROW * starts.len()) as u64
+        });
+        let buckets = match span {
+            Some((least, most)) => vec![0; least.abs_diff(most) as usize + 1],
+            None => vec![0; (starts.len() * 3 / 2).next_power_of_two()],
+        };
+        let (hasher, least) = (RandomState::default(), span.map(|(least, _)| least));
+        let mut table = Self { entries, buckets, hasher, least, has_repeated_keys: false };
         for starts in starts.chunks(BATCH_ROWS / 4) {
             let buckets: Vec<_> =
-                starts.iter().map(|&start| table.bucket(table.key(start))).collect();
+                starts.iter().map(|&start| table.bucket_of_entry(start)).collect();
             starts.iter().zip(buckets).for_each(|(&start, bucket)| table.link(start, bucket));
         }
         Ok(table)
@@ -112,6 +138,7 @@ impl HashTable {
         let (word, next) = match self.find(self.buckets[bucket], self.key(entry)) {
             0 => (NEXT_KEY, std::mem::replace(&mut self.buckets[bucket], entry)),
             first => {
+                self.has_repeated_keys = true;
                 let second = self.word(first, NEXT_ROW);
                 self.set_word(first, NEXT_ROW, entry);
                 (NEXT_ROW, second)
@@ -140,6 +167,14 @@ impl HashTable {
         self.start_of_row(entry, KEY_LEN)
     }
 
+    #[inline(always)]
+    fn bucket_of_entry(&self, entry: u32) -> usize {
+        match self.least.zip(whole_number(self.key(entry))) {
+            Some((least, key)) => least.abs_diff(key) as usize,
+            None => self.bucket(self.key(entry)),
+        }
+    }
+
     /// It also starts to fetch the bucket.
     #[inline(always)]
     fn bucket(&self, key: Field<'_>) -> usize {
@@ -161,23 +196,48 @@ impl HashTable {
         entry
     }
 
-    /// The first entry of each key, or 0. Each pass fetches what the next needs, so misses overlap.
-    fn find_all(&self, keys: &[Field<'_>]) -> Vec<u32> {
+    /// The first entry of each row's key, or 0. Each pass fetches what the next needs, so misses
+    /// overlap.
+    #[inline(never)]
+    fn find_all(&self, keys: &[Array<'_>], len: usize, encoder: &mut Encoder) -> Vec<u32> {
+        if let (Some(least), [keys]) = (self.least, keys) {
+            let entry =
+                |key: i64| *self.buckets.get(key.wrapping_sub(least) as usize).unwrap_or(&0);
+            let whole = |row| Some(keys.number(row).to_scaled().filter(|it| it.1 == 0)?.0);
+            let mut found: Vec<_> = match keys.values {
+                Values::Scaled(keys, 0) => keys.iter().map(|&key| entry(key)).collect(),
+                _ => (0..len).map(|row| whole(row).map_or(0, entry)).collect(),
+            };
+            let nulls = keys.nulls.unwrap_or_default();
+            found.iter_mut().zip(nulls).for_each(|(entry, &is_null)| *entry *= u32::from(!is_null));
+            return found;
+        }
+        let keys = encoder.encode(len, &Piece::columns(keys, Direction::ASCENDING));
         let mut found: Vec<_> = keys.iter().map(|&key| self.bucket(key) as u32).collect();
         for entry in &mut found {
             *entry = self.buckets[*entry as usize];
             prefetch(&self.entries, *entry as usize);
             prefetch(&self.entries, *entry as usize + 40);
         }
-        found.iter_mut().zip(keys).for_each(|(entry, &key)| *entry = self.find(*entry, key));
+        found.iter_mut().zip(keys).for_each(|(entry, key)| *entry = self.find(*entry, key));
         found
+    }
+
+    /// The entry's row, with or without its key.
+    #[inline(always)]
+    fn row(&self, entry: u32, with_key: bool) -> Field<'_> {
+        self.start_of_row(entry, ROW_LEN).after(if with_key {
+            0
+        } else {
+            self.word(entry, KEY_LEN) as usize
+        })
     }
 }
 
 pub fn probe<'a>(
     probe: &Probe,
     batch: Batch<'a>,
-    cx: &Context<'a>,
+    (cx, encoder): (&Context<'a>, &mut Encoder),
     run: &mut Run<'_>,
     pass_on: &mut PassOn<'_>,
 ) -> Result<()> {
@@ -185,16 +245,29 @@ pub fn probe<'a>(
     let both =
         cx.arena.alloc_slice_copy(&[batch.columns, eval_all(&probe.keys, batch, cx)].concat());
     let both = keep(Batch { columns: both, ..batch }, None, cx, run.faults);
-    let (left, mut keys) = (Batch { columns: &both.columns[..width], ..both }, Records::default());
-    let found = table
-        .find_all(&keys.fill(left.len(), |row, key| put_row(&both.columns[width..], row, key)));
-    let blank = padded(&nulls(probe.types.len()), cx.arena);
+    let left = Batch { columns: &both.columns[..width], ..both };
+    let found = table.find_all(&both.columns[width..], left.len(), encoder);
+    encoder.release_long_row();
+    let blank = padded(&nulls(probe.added_types().len()), cx.arena);
     let (rows, rights, candidates, matches, arena) = Default::default();
     let mut pairs = Pairs { probe, left, rows, rights, candidates, matches, arena };
+    if !table.has_repeated_keys && !probe.keeps_unmatched && probe.condition.is_none() {
+        // This usual case needs no branch for each row.
+        let rows = rows_where(found.len(), cx.arena, |row| found[row] != 0);
+        let entries = pick(&found, rows, cx.arena);
+        pairs.rows.extend_from_slice(rows);
+        pairs.rights.extend(entries.iter().enumerate().map(|(at, &entry)| {
+            prefetch(&table.entries, *entries.get(at + 24).unwrap_or(&0) as usize + 40);
+            prefetch(&table.entries, *entries.get(at + 24).unwrap_or(&0) as usize);
+            table.row(entry, probe.adds_keys)
+        }));
+        return pairs.send(run, pass_on);
+    }
+    found.iter().for_each(|&entry| prefetch(&table.entries, entry as usize));
     for (row, mut entry) in (0..).zip(found) {
         let is_offered_alone = probe.keeps_unmatched && (entry == 0 || probe.condition.is_some());
         while entry != 0 {
-            pairs.add(row, table.start_of_row(entry, ROW_LEN), Candidate::Pair(0));
+            pairs.add(row, table.row(entry, probe.adds_keys), Candidate::Pair(0));
             entry = table.word(entry, NEXT_ROW);
             if entry != 0 && pairs.rows.len() >= BATCH_ROWS {
                 pairs.send(run, pass_on)?;
@@ -231,8 +304,8 @@ impl<'a> Pairs<'a> {
         let Self { probe, left, rows, rights, candidates, matches, arena } = self;
         let is_one_to_one = rows.iter().copied().eq(0..left.len() as u32);
         let left = if is_one_to_one { *left } else { left.gather(rows, arena) };
-        let right =
-            take_rows(&probe.types, arena.alloc_slice_copy(rights), arena).ok_or_else(damaged)?;
+        let right = take_rows(probe.added_types(), arena.alloc_slice_copy(rights), arena)
+            .ok_or_else(damaged)?;
         let (columns, failures) = ([left.columns, &right].concat(), Failures::default());
         let mut batch = Batch { columns: &columns, ..left };
         if let Some(condition) = &probe.condition {

@@ -12,8 +12,9 @@ use crate::plan::eval::{Context, Failures};
 use crate::plan::steps::Joining;
 use crate::record::key::MARK;
 use crate::shapes::join::{self, HeldRows, Side, Visitor};
-use crate::table::array::{Array, Batch, recycle};
-use crate::table::encoding::{Direction, nulls, put, take_rows};
+use crate::shuffle::mapping;
+use crate::table::array::{Array, Batch, recycle, rows_with};
+use crate::table::encoding::{Direction, Encoder, Piece, nulls, take_rows};
 use crate::task::{Sorted, Tally};
 
 const COUNTERS: [&str; 3] =
@@ -21,47 +22,51 @@ const COUNTERS: [&str; 3] =
 
 pub struct Joiner<'p> {
     joining: &'p Joining,
-    records: Records,
-    key_lens: Vec<usize>,
+    encoder: Encoder,
 }
 
 impl<'p> Joiner<'p> {
     pub fn new(joining: &'p Joining) -> Self {
-        Self { joining, records: Records::default(), key_lens: Vec::new() }
+        Self { joining, encoder: Encoder::default() }
+    }
+
+    /// With `are_alone`, each row has a missing key.
+    fn send(&mut self, side: usize, batch: Batch<'_>, are_alone: bool, out: &mut Target<'_>) {
+        let role = [Side::Streamed, Side::Held][side] as u8;
+        let mut pieces = Piece::columns(batch.columns, Direction::NULLS_FIRST);
+        // A missing key equals nothing, so each side has a group of its own for it.
+        let ending = are_alone.then_some(role).into_iter().chain([MARK, role]).map(Piece::Byte);
+        pieces.splice(self.joining.keys.len()..self.joining.keys.len(), ending);
+        let records = self.encoder.encode(batch.len(), &pieces);
+        out.show(&records);
+        if side == 1 || self.joining.is_ordered {
+            out.send_keys(&records);
+        } else {
+            // Cells that need no sorting are a value, which lets a run store their key once.
+            for record in records {
+                let (key, cells) = record.split_at(record.until_byte(MARK) + 2);
+                out.records.push(0, key, cells);
+            }
+        }
+        self.encoder.release_long_row();
     }
 }
 
 impl Sink for Joiner<'_> {
     fn take(&mut self, side: usize, batch: Batch<'_>, out: &mut Target<'_>) -> Result<()> {
-        let Joining { keys, keeps, is_ordered, .. } = self.joining;
-        let (keys, others) = batch.columns.split_at(keys.len());
-        let put_all = |columns: &[Array<'_>], row, record: &mut Vec<u8>| {
-            columns.iter().for_each(|column| put(column, row, Direction::NULLS_FIRST, record));
+        let (arena, failures) = Default::default();
+        let cx = Context::new(&arena, batch.len(), &failures);
+        let Some(is_alone) = cx.nulls(&batch.columns[..self.joining.keys.len()]) else {
+            self.send(side, batch, false, out);
+            return Ok(());
         };
-        self.records.clear();
-        self.key_lens.clear();
-        for row in 0..batch.len() {
-            let is_alone = keys.iter().any(|key| key.is_null(row));
-            if is_alone && !keeps[side] {
-                continue;
-            }
-            let (start, role) = (self.records.bytes(), [Side::Streamed, Side::Held][side] as u8);
-            self.records.add(|record| {
-                put_all(keys, row, record);
-                // A missing key equals nothing, so each side has a group of its own for it.
-                record.extend(is_alone.then_some(role));
-                record.extend_from_slice(&[MARK, role]);
-                let side_end = record.len();
-                put_all(others, row, record);
-                // Cells that need no sorting are a value, which lets a run store their key once.
-                self.key_lens
-                    .push(if side == 0 && !is_ordered { side_end } else { record.len() } - start);
-            });
-        }
-        let records = self.records.fields();
-        out.show(&records);
-        for (record, &key_len) in records.iter().zip(&self.key_lens) {
-            out.records.push(0, &record[..key_len], &record[key_len..]);
+        for are_alone in [false, true].into_iter().take(1 + usize::from(self.joining.keeps[side])) {
+            self.send(
+                side,
+                batch.gather(rows_with(is_alone, are_alone, &arena), &arena),
+                are_alone,
+                out,
+            );
         }
         Ok(())
     }
@@ -155,9 +160,9 @@ impl Pairs<'_, '_> {
         right: Option<&[u8]>,
     ) -> Result<()> {
         self.rows.add(|row| {
-            row.extend_from_slice(left.unwrap_or(&self.blanks[0]));
-            row.extend_from_slice(right.unwrap_or(&self.blanks[1]));
-            row.extend_from_slice(key);
+            mapping::append(row, left.unwrap_or(&self.blanks[0]));
+            mapping::append(row, right.unwrap_or(&self.blanks[1]));
+            mapping::append(row, key);
         });
         self.candidates.push(candidate);
         if self.rows.is_full() { self.send() } else { Ok(()) }

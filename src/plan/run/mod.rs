@@ -1,5 +1,7 @@
 //! The mapper and the reducer of a step of a plan, with a file for each shape.
 
+mod backoff;
+mod folder;
 mod group;
 mod hash_join;
 mod join;
@@ -7,6 +9,8 @@ mod matches;
 mod output;
 mod pass;
 mod pipeline;
+mod pruner;
+mod recent;
 mod records;
 mod skip;
 mod sort;
@@ -23,9 +27,10 @@ use super::steps::{Feed, PlanStep, Shape, Source};
 use crate::record::field::Field;
 use crate::record::key;
 use crate::record::place::Place;
+use crate::shuffle::mapping::release_pages;
 use crate::storage::{Block, InputFile};
 use crate::table::array::{Batch, padded};
-use crate::table::encoding::take_rows;
+use crate::table::encoding::Direction;
 use crate::table::writer::{Heading, OutputFormat, Writer};
 use crate::task::scan::Scan;
 use crate::task::{Collect, Mapper, Program, Reading, Setup, Sorted, Tally, Watcher};
@@ -59,21 +64,23 @@ impl StepProgram {
 
 /// Turns the key of one of the step's groups back into tab-separated cells. None if it has no groups.
 pub fn key_shower(step: &PlanStep) -> Option<impl Fn(&[u8]) -> Vec<u8> + Send + Sync + use<>> {
-    let first = |columns: &[(_, _)], count| columns.iter().take(count).map(|&(of, _)| of).collect();
-    let types: Vec<_> = match &step.shape {
+    let order = match &step.shape {
         Shape::Pass(_) => Vec::new(),
-        Shape::Sort(sorting) => first(&sorting.columns, sorting.groups),
-        Shape::Window(windowing) => first(&windowing.columns, windowing.partition),
+        Shape::Sort(sorting) => sorting.columns[..sorting.groups].to_vec(),
+        Shape::Window(windowing) => windowing.columns[..windowing.partition].to_vec(),
         Shape::Group(grouping) => grouping.keys.clone(),
-        Shape::Join(joining) => joining.keys.clone(),
+        Shape::Join(joining) => {
+            joining.keys.iter().map(|&of| (of, Direction::NULLS_FIRST)).collect()
+        }
     };
-    let headings: Vec<_> = types.iter().map(|&of| Heading { name: String::new(), of }).collect();
+    let headings: Vec<_> =
+        order.iter().map(|&(of, _)| Heading { name: String::new(), of }).collect();
     let writer = Writer::new(OutputFormat::Tsv, &headings);
-    (!types.is_empty()).then_some(move |key: &[u8]| {
+    (!order.is_empty()).then_some(move |key: &[u8]| {
         let (arena, mut cells) = (Bump::new(), Vec::new());
-        let columns = take_rows(&types, &mut [padded(key, &arena)], &arena);
+        let columns = sort::take_sorted(&order, &[], &mut [padded(key, &arena)], &arena);
         match columns.map(|columns| writer.write(&columns, 1, &mut cells)) {
-            Some(Ok(())) => cells[..cells.len() - 1].to_vec(),
+            Ok(Ok(())) => cells[..cells.len() - 1].to_vec(),
             _ => key.to_vec(),
         }
     })
@@ -100,6 +107,14 @@ struct Target<'a> {
 }
 
 impl Target<'_> {
+    fn is_watched(&self) -> bool {
+        self.watcher.is_some()
+    }
+
+    fn send_keys(&mut self, keys: &[Field<'_>]) {
+        keys.iter().for_each(|key| self.records.push(0, key, b""));
+    }
+
     /// Lets a report see keys before any is folded or pruned.
     fn show(&mut self, keys: &[Field<'_>]) {
         if let Some(watcher) = self.watcher {
@@ -214,6 +229,7 @@ impl Mapper for StepMapper<'_> {
                 let (mut target, mut rows) = (Target { records: out, watcher }, 0);
                 let read = input.read(&mut scan, &program.sides, &mut |batch| {
                     rows += batch.len() as u64;
+                    release_pages();
                     sink.take(pipeline.side, batch, &mut target)?;
                     ensure!(rows < enough, Enough);
                     Ok(())

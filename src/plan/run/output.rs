@@ -6,10 +6,12 @@ use anyhow::Result;
 
 use super::hash_join::Sides;
 use super::pipeline::Operators;
-use super::records::{LONG_BYTES, pack_row, write_line};
+use super::records::{encode_rows, write_lines};
 use crate::plan::steps::Operator;
-use crate::record::lines::{BLOCK_BYTES, release_long_line};
-use crate::table::array::{Array, Batch, Values};
+use crate::record::lines::release_long_line;
+use crate::shuffle::mapping::release_pages;
+use crate::table::array::{Array, Batch};
+use crate::table::encoding::Encoder;
 use crate::table::writer::Writer;
 use crate::task::Tally;
 
@@ -24,21 +26,31 @@ pub enum RowFormat {
 
 impl RowFormat {
     /// Appends whole lines.
-    pub fn write(&self, batch: Batch<'_>, out: &mut Vec<u8>) -> Result<()> {
+    pub fn write(&self, batch: Batch<'_>, encoder: &mut Encoder, out: &mut Vec<u8>) -> Result<()> {
         match self {
-            Self::Text(writer) => return writer.write(batch.columns, batch.len(), out),
-            Self::Encoded => {
-                let mut pack = Vec::with_capacity(32 * batch.len());
-                for row in 0..batch.len() {
-                    pack_row(batch.columns, row, &mut pack);
-                    if pack.len() > BLOCK_BYTES {
-                        write_line(&mut pack, out);
-                    }
-                }
-                write_line(&mut pack, out);
-            }
+            Self::Text(writer) => writer.write(batch.columns, batch.len(), out),
+            Self::Encoded => write_lines(&encode_rows(batch, encoder), out, |_| Ok(())),
         }
-        Ok(())
+    }
+
+    /// As `write`, for rows with very long texts. It empties `buffer` into `out` as it goes.
+    fn write_in_pieces(
+        &self,
+        batch: Batch<'_>,
+        buffer: &mut Vec<u8>,
+        out: &mut dyn Write,
+    ) -> Result<()> {
+        let mut flush = |buffer: &mut Vec<u8>| Ok(out.write_all(&std::mem::take(buffer))?);
+        match self {
+            Self::Text(writer) => {
+                writer.write_in_pieces(batch.columns, batch.len(), buffer, &mut flush)
+            }
+            Self::Encoded => {
+                write_lines(&encode_rows(batch, &mut Encoder::default()), buffer, &mut flush)
+            }
+        }?;
+        // Whoever shares `out` may take turns only between lines.
+        flush(buffer)
     }
 }
 
@@ -46,6 +58,7 @@ pub struct Output<'a> {
     operators: Operators<'a>,
     sides: &'a Sides,
     format: &'a RowFormat,
+    encoder: Encoder,
     buffer: Vec<u8>,
     out: &'a mut dyn Write,
     rows: u64,
@@ -62,6 +75,7 @@ impl<'a> Output<'a> {
             operators: Operators::new(operators),
             sides,
             format,
+            encoder: Encoder::default(),
             buffer: Vec::new(),
             out,
             rows: 0,
@@ -69,15 +83,14 @@ impl<'a> Output<'a> {
     }
 
     pub fn send(&mut self, columns: &[Array<'_>], len: usize) -> Result<()> {
-        let Self { operators, sides, format, buffer, out, rows } = self;
+        let Self { operators, sides, format, encoder, buffer, out, rows } = self;
         operators.push_rows(columns, len, sides, &mut |batch| {
             *rows += batch.len() as u64;
-            if let RowFormat::Text(writer) = format
-                && batch.columns.iter().any(has_long_text)
-            {
-                return writer.write_in_pieces(batch.columns, batch.len(), buffer, *out);
+            if batch.columns.iter().any(Array::has_long_text) {
+                release_pages();
+                return format.write_in_pieces(batch, buffer, *out);
             }
-            format.write(batch, buffer)?;
+            format.write(batch, encoder, buffer)?;
             if buffer.len() >= WRITE_BYTES {
                 out.write_all(buffer)?;
                 buffer.clear();
@@ -91,9 +104,4 @@ impl<'a> Output<'a> {
         tally.add_rows(self.rows);
         Ok(self.out.write_all(&self.buffer)?)
     }
-}
-
-fn has_long_text(column: &Array<'_>) -> bool {
-    let Values::Text(texts) = column.values else { return false };
-    texts.iter().fold(0, |bits, text| bits | text.len()) > 2 * LONG_BYTES
 }

@@ -6,7 +6,7 @@ use anyhow::Result;
 use bumpalo::Bump;
 
 use super::output::{Output, RowFormat};
-use super::records::{damaged, pack_row, unpack_rows};
+use super::records::{damaged, encode_rows, pack_row, unpack_rows};
 use super::{Sink, Target};
 use crate::plan::steps::Pass;
 use crate::record::field::Field;
@@ -14,7 +14,7 @@ use crate::record::key::Key;
 use crate::record::lines::{BLOCK_BYTES, release_long_line};
 use crate::record::place::{Anchor, Place};
 use crate::table::array::{BATCH_ROWS, Batch, recycle};
-use crate::table::encoding::take_rows;
+use crate::table::encoding::{Encoder, take_rows};
 use crate::task::{Collect, Sorted};
 
 pub struct Passer<'p> {
@@ -24,6 +24,7 @@ pub struct Passer<'p> {
     place: Vec<u8>,
     sent: u64,
     rows: Vec<u8>,
+    encoder: Encoder,
     /// How many more rows a limit could use, and the latest place of those that it has.
     wanted: u64,
     latest: Vec<u8>,
@@ -31,8 +32,16 @@ pub struct Passer<'p> {
 
 impl<'p> Passer<'p> {
     pub fn new(pass: &Pass, format: Option<&'p RowFormat>) -> Self {
-        let (place, rows, latest) = Default::default();
-        Self { format, place, sent: 0, rows, wanted: pass.limit.end().unwrap_or(u64::MAX), latest }
+        let (place, rows, encoder, latest) = Default::default();
+        Self {
+            format,
+            place,
+            sent: 0,
+            rows,
+            encoder,
+            wanted: pass.limit.end().unwrap_or(u64::MAX),
+            latest,
+        }
     }
 }
 
@@ -56,9 +65,12 @@ impl Sink for Passer<'_> {
     fn take(&mut self, _side: usize, batch: Batch<'_>, out: &mut Target<'_>) -> Result<()> {
         self.wanted = self.wanted.saturating_sub(batch.len() as u64);
         match self.format {
-            Some(format) => format.write(batch, &mut self.rows)?,
-            None => (0..batch.len()).for_each(|row| pack_row(batch.columns, row, &mut self.rows)),
+            Some(format) => format.write(batch, &mut self.encoder, &mut self.rows)?,
+            None => encode_rows(batch, &mut self.encoder)
+                .into_iter()
+                .for_each(|row| pack_row(row, &mut self.rows)),
         }
+        self.encoder.release_long_row();
         if self.rows.len() >= BLOCK_BYTES / 4 {
             self.end_block(out.records);
         }

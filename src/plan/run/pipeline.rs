@@ -13,9 +13,9 @@ use crate::plan::expr::Expr;
 use crate::plan::node::{self, Items};
 use crate::plan::steps::{Operator, Pipeline, Source};
 use crate::record::lines::lines;
-use crate::table::array::{Array, BATCH_ROWS, Batch, Values, pick, recycle, rows_where};
+use crate::table::array::{Array, BATCH_ROWS, Batch, Values, pick, recycle, rows_where, rows_with};
 use crate::table::cells::CellReader;
-use crate::table::encoding::take_rows;
+use crate::table::encoding::{Encoder, take_rows};
 use crate::table::reader::{Faults, Part, Reader};
 use crate::table::types::Type;
 use crate::task::scan::Scan;
@@ -28,19 +28,19 @@ pub struct Run<'a> {
     pub faults: &'a mut Faults,
 }
 
-/// Operators, each with an arena for the batch that it is working on.
+/// Operators, each with memory for the batch that it is working on.
 pub struct Operators<'p> {
     operators: &'p [Operator],
-    arenas: Vec<Bump>,
+    memory: Vec<(Bump, Encoder)>,
 }
 
 impl<'p> Operators<'p> {
     pub fn new(operators: &'p [Operator]) -> Self {
-        Self { operators, arenas: operators.iter().map(|_| Bump::new()).collect() }
+        Self { operators, memory: operators.iter().map(|_| Default::default()).collect() }
     }
 
     pub fn push(&mut self, batch: Batch<'_>, run: &mut Run<'_>, next: &mut Next<'_>) -> Result<()> {
-        drive(self.operators, &mut self.arenas, batch, run, next)
+        drive(self.operators, &mut self.memory, batch, run, next)
     }
 
     /// For rows that have no line of input any more. The first fault stops the job.
@@ -70,7 +70,7 @@ pub fn explained(bad: &crate::record::bad::BadRecord) -> anyhow::Error {
 
 fn drive(
     operators: &[Operator],
-    arenas: &mut [Bump],
+    memory: &mut [(Bump, Encoder)],
     batch: Batch<'_>,
     run: &mut Run<'_>,
     next: &mut Next<'_>,
@@ -78,13 +78,13 @@ fn drive(
     if batch.len() == 0 {
         return Ok(());
     }
-    let Some(((operator, operators), (arena, arenas))) =
-        operators.split_first().zip(arenas.split_first_mut())
+    let Some(((operator, operators), ((arena, encoder), memory))) =
+        operators.split_first().zip(memory.split_first_mut())
     else {
         return next(batch);
     };
     let mut pass_on =
-        |batch: Batch<'_>, run: &mut Run<'_>| drive(operators, arenas, batch, run, next);
+        |batch: Batch<'_>, run: &mut Run<'_>| drive(operators, memory, batch, run, next);
     let failures = Failures::default();
     let cx = Context::new(arena, batch.len(), &failures);
     match operator {
@@ -97,7 +97,9 @@ fn drive(
             pass_on(keep(Batch { columns, ..batch }, None, &cx, run.faults), run)
         }
         Operator::Unnest(items) => unnest(items, batch, &cx, run, &mut pass_on),
-        Operator::Probe(probe) => super::hash_join::probe(probe, batch, &cx, run, &mut pass_on),
+        Operator::Probe(probe) => {
+            super::hash_join::probe(probe, batch, (&cx, encoder), run, &mut pass_on)
+        }
     }?;
     recycle(arena);
     Ok(())
@@ -119,9 +121,7 @@ pub fn keep<'a>(
     let failures = cx.take_failures();
     let rows = match is_kept {
         None if failures.is_empty() => return batch,
-        Some(is_kept) if failures.is_empty() => {
-            rows_where(batch.len(), cx.arena, |row| is_kept[row])
-        }
+        Some(is_kept) if failures.is_empty() => rows_with(is_kept, true, cx.arena),
         _ => {
             let failed: BTreeSet<_> = failures.iter().map(|(row, _)| *row).collect();
             rows_where(batch.len(), cx.arena, |row| {

@@ -1,16 +1,13 @@
 //! Encoded rows: a buffer of them, and the lines in which they pass from step to step.
 
-use anyhow::{Error, anyhow};
+use anyhow::{Error, Result, anyhow};
 
 use crate::record::field::{Field, PADDING};
 use crate::record::lines::{BLOCK_BYTES, release_long_line};
-use crate::table::array::{Array, BATCH_ROWS};
-use crate::table::encoding::put_row;
+use crate::shuffle::mapping;
+use crate::table::array::{BATCH_ROWS, Batch, LONG_BYTES};
+use crate::table::encoding::{Direction, Encoder, Piece};
 use crate::task::packs;
-
-/// A key or a cell that is longer than this is not copied where that can be avoided, since the
-/// memory limit allows a line only two copies.
-pub const LONG_BYTES: usize = 8 * BLOCK_BYTES;
 
 /// Byte strings, one after another.
 #[derive(Default)]
@@ -42,22 +39,16 @@ impl Records {
 
     #[inline(always)]
     pub fn push(&mut self, record: &[u8]) {
-        self.add(|bytes| bytes.extend_from_slice(record));
+        self.add(|bytes| mapping::append(bytes, record));
     }
 
-    /// Replaces them by one record for each row.
     #[inline(always)]
-    pub fn fill(
-        &mut self,
-        len: usize,
-        mut write: impl FnMut(usize, &mut Vec<u8>),
-    ) -> Vec<Field<'_>> {
-        self.clear();
-        self.ends.extend((0..len).map(|row| {
-            write(row, &mut self.bytes);
-            self.bytes.len()
-        }));
-        self.fields()
+    pub fn last(&self) -> Option<&[u8]> {
+        match self.ends[..] {
+            [] => None,
+            [end] => Some(&self.bytes[..end]),
+            [.., start, end] => Some(&self.bytes[start..end]),
+        }
     }
 
     /// Nothing may be added after this until `clear` or `drop_first`.
@@ -90,16 +81,24 @@ pub fn damaged() -> Error {
 /// A length from this up takes four more bytes.
 const LONG: u8 = u8::MAX;
 
-/// Appends a row after its length.
+/// What stands before a row of this length in a pack.
 #[inline(always)]
-pub fn pack_row(columns: &[Array<'_>], row: usize, pack: &mut Vec<u8>) {
-    let start = pack.len();
-    pack.push(LONG);
-    put_row(columns, row, pack);
-    match pack.len() - start - 1 {
-        len if len < LONG.into() => pack[start] = len as u8,
-        len => drop(pack.splice(start + 1..start + 1, (len as u32).to_le_bytes())),
+fn pack_len(len: usize, pack: &mut Vec<u8>) {
+    pack.push(len.min(LONG.into()) as u8);
+    if len >= LONG.into() {
+        pack.extend_from_slice(&(len as u32).to_le_bytes());
     }
+}
+
+/// The batch's rows as a pack holds them.
+pub fn encode_rows<'e>(batch: Batch<'_>, encoder: &'e mut Encoder) -> Vec<Field<'e>> {
+    encoder.encode(batch.len(), &Piece::columns(batch.columns, Direction::ASCENDING))
+}
+
+#[inline(always)]
+pub fn pack_row(row: Field<'_>, pack: &mut Vec<u8>) {
+    pack_len(row.len(), pack);
+    row.append_to(pack);
 }
 
 /// The rows of a pack. None if it is not one.
@@ -120,14 +119,35 @@ pub fn unpack_rows(mut pack: Field<'_>) -> Option<Vec<Field<'_>>> {
 /// Starts a line of rows, so that the line is never blank and has no byte-order mark.
 const ROWS: u8 = b'r';
 
-/// Appends the pack as a line, and empties it.
-pub fn write_line(pack: &mut Vec<u8>, out: &mut Vec<u8>) {
-    if !pack.is_empty() {
+/// Appends rows as lines of packs. `flush` may empty `out` at any time, even within a line.
+pub fn write_lines(
+    rows: &[Field<'_>],
+    out: &mut Vec<u8>,
+    mut flush: impl FnMut(&mut Vec<u8>) -> Result<()>,
+) -> Result<()> {
+    let (mut pack, mut rows) = (Vec::with_capacity(32 * rows.len()), rows.iter().peekable());
+    while rows.peek().is_some() {
         out.push(ROWS);
-        packs::encode(pack, out);
+        while pack.len() <= BLOCK_BYTES
+            && let Some(&row) = rows.next()
+        {
+            if row.len() <= LONG_BYTES {
+                pack_row(row, &mut pack);
+                continue;
+            }
+            pack_len(row.len(), &mut pack);
+            for stretch in row.chunks(BLOCK_BYTES) {
+                packs::encode(&mut pack, out);
+                flush(out)?;
+                stretch.clone_into(&mut pack);
+            }
+            break;
+        }
+        packs::encode(&mut pack, out);
         out.push(b'\n');
         pack.clear();
     }
+    Ok(())
 }
 
 /// The rows of a line, which are kept in `pack`.

@@ -7,10 +7,11 @@
 use anyhow::Result;
 use bumpalo::Bump;
 
-use super::group::{Folder, args};
+use super::folder::{Folder, args};
 use super::output::Output;
+use super::pruner::Pruner;
 use super::records::{Records, damaged};
-use super::sort::{Pruner, put_sorted, take_sorted};
+use super::sort::{sorted_pieces, take_sorted};
 use super::{Sink, Target};
 use crate::plan::aggregates::{Accumulator, Aggregate};
 use crate::plan::eval::{Context, Failures};
@@ -21,6 +22,7 @@ use crate::record::key::{self, MARK};
 use crate::record::lines::BLOCK_BYTES;
 use crate::shapes::Last;
 use crate::table::array::{Array, BATCH_ROWS, Batch, NO_ROW, Values, recycle};
+use crate::table::encoding::{Encoder, Piece};
 use crate::task::{Collect, Setup, Sorted};
 
 /// The frames whose states come from the mappers.
@@ -40,7 +42,7 @@ pub struct Partitioner<'p> {
     windowing: &'p Windowing,
     folders: [Folder<'p>; 2],
     pruner: Option<Pruner>,
-    keys: Records,
+    encoder: Encoder,
 }
 
 impl<'p> Partitioner<'p> {
@@ -51,7 +53,7 @@ impl<'p> Partitioner<'p> {
             windowing,
             folders,
             pruner: Pruner::new(windowing.best, setup),
-            keys: Records::default(),
+            encoder: Encoder::default(),
         }
     }
 }
@@ -59,26 +61,15 @@ impl<'p> Partitioner<'p> {
 impl Sink for Partitioner<'_> {
     fn take(&mut self, _side: usize, batch: Batch<'_>, out: &mut Target<'_>) -> Result<()> {
         let Windowing { columns: all, partition, order, .. } = self.windowing;
-        let put_part = |part: std::ops::Range<usize>, row, key: &mut Vec<u8>, end| {
-            put_sorted(&batch.columns[part.clone()], &all[part], row, key);
-            key.push(end);
-        };
-        let rest = |row, key: &mut Vec<u8>| {
-            put_part(*partition..partition + order, row, key, MARK);
-            put_part(partition + order..all.len(), row, key, ROW);
-        };
-        if let Some(pruner) = &mut self.pruner {
-            // With no order, the first column after the partition is not the first to be compared.
-            let compared = &all[..partition + order];
-            pruner.take(batch, (compared, *partition), out, rest);
+        let mut pieces = sorted_pieces(batch.columns, all, &[*partition, partition + order]);
+        pieces.push(Piece::Byte(ROW));
+        if let Some(pruner) = self.pruner.as_mut().filter(|_| !Piece::have_long_text(&pieces)) {
+            pruner.take(batch.len(), &pieces, *partition, out);
             return Ok(());
         }
-        let mut keys = self.keys.fill(batch.len(), |row, key| {
-            put_part(0..*partition, row, key, MARK);
-            rest(row, key);
-        });
+        let mut keys = self.encoder.encode(batch.len(), &pieces);
         out.show(&keys);
-        keys.iter().for_each(|key| out.records.push(0, key, b""));
+        out.send_keys(&keys);
         for (marks, folder) in
             self.folders.iter_mut().enumerate().rev().filter(|(_, it)| !it.is_unused())
         {
@@ -88,6 +79,7 @@ impl Sink for Partitioner<'_> {
             }
             folder.add(&keys, batch, out.records)?;
         }
+        self.encoder.release_long_row();
         Ok(())
     }
 
@@ -144,28 +136,30 @@ pub fn reduce(windowing: &Windowing, records: &mut dyn Sorted, out: &mut Output<
     let accumulators = accumulators.collect();
     let mut reducer =
         Reducer { windowing, rows, positions, done: 0, back, states, accumulators, arena };
-    let (mut last, mut position, mut kept_bytes) = (Last::default(), Position::default(), 0);
+    let (mut last_partition, mut last_order) = (Last::default(), Last::default());
+    let (mut position, mut kept_bytes) = (Position::default(), 0);
+    // Peers are the rows that tie in the order.
+    let needs_peers = windowing.functions.iter().any(|function| {
+        use WindowFunction::{Aggregate, RowNumber, Shift};
+        !matches!(function, RowNumber | Shift { .. } | Aggregate(_, Frame::Rows))
+    });
     while let Some((key, value)) = records.next()? {
         let (partition, rest) = key::cut_at_mark(key).ok_or_else(damaged)?;
-        let order_len = key::group(rest).len();
+        let order_len = if needs_peers { key::group(rest).len() } else { 0 };
         if order_len == rest.len() {
             let states = &mut reducer.states[usize::from(!rest.is_empty())];
             states.records.push(value);
             states.rows.push(reducer.rows.len());
             continue;
         }
-        let peers = &key[..partition.len() + order_len];
         position.number += 1;
-        if !last.is(peers) {
-            position = match last.get().is_some_and(|last| last.starts_with(partition)) {
-                true => Position {
-                    rank: position.number,
-                    dense_rank: position.dense_rank + 1,
-                    ..position
-                },
-                false => Position { number: 1, rank: 1, dense_rank: 1 },
-            };
-            last.set(peers);
+        if !last_partition.is(partition) {
+            position = Position { number: 1, rank: 1, dense_rank: 1 };
+            last_partition.set(partition);
+            last_order.set(&rest[..order_len]);
+        } else if needs_peers && !last_order.is(&rest[..order_len]) {
+            (position.rank, position.dense_rank) = (position.number, position.dense_rank + 1);
+            last_order.set(&rest[..order_len]);
         }
         reducer.rows.push(key);
         reducer.positions.push(position);
@@ -187,11 +181,7 @@ impl Reducer<'_> {
             (*done..end, [windowing.partition, windowing.partition + windowing.order]);
         let all = take_sorted(&windowing.columns, &marks, &mut rows.fields(), arena)?;
         let (own, failures) = (&positions[range.clone()], Failures::default());
-        let numbers: Vec<_> = range.clone().map(|row| row as u32).collect();
-        let mut columns: Vec<_> = match own.len() == positions.len() {
-            true => all.clone(),
-            false => all.iter().map(|column| column.gather(&numbers, arena)).collect(),
-        };
+        let mut columns: Vec<_> = all.iter().map(|column| column.slice(range.clone())).collect();
         let counts = states.each_ref().map(|states| states.rows.partition_point(|&row| row < end));
         let mut saved =
             states.each_mut().map(|States { records, rows }| (records.fields(), &*rows));
@@ -221,12 +211,12 @@ impl Reducer<'_> {
                         let is_near = positions
                             .get(other)
                             .is_some_and(|it| it.number == positions[row].number + offset);
-                        if is_near { other as u32 } else { NO_ROW }
+                        std::hint::select_unpredictable(is_near, other as u32, NO_ROW)
                     });
                     let sources: Vec<_> = sources.collect();
+                    let shifted = cx.eval(value, &all).gather(&sources, arena);
                     let choices: Vec<_> =
                         sources.iter().map(|&row| u32::from(row == NO_ROW)).collect();
-                    let shifted = cx.eval(value, &all).gather(&sources, arena);
                     cx.interleave(&[shifted, cx.eval(default, &columns)], &choices)
                 }
                 (WindowFunction::Rank, _) => of_position(|it| it.rank),

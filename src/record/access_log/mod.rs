@@ -3,6 +3,7 @@
 //! A cell is always a part of its line, so escapes such as `\x22` and `%20` stay as they were logged.
 
 mod format;
+mod index;
 #[cfg(test)]
 mod tests;
 mod usual;
@@ -13,6 +14,7 @@ use wide::u8x16;
 use super::bad::{BadRecord, JOINED_LINES_HINT};
 use super::field::{Field, equal};
 use format::Format;
+pub use index::{Index, Marks};
 pub use usual::Entry;
 
 /// The columns of a log in one of the usual formats.
@@ -51,7 +53,7 @@ impl AccessLog {
 
     /// Sets `cells[i]` for each bit `i` of `wanted`. Other cells may be set too. `cells` must have
     /// a place for every column. A value that was logged as `-` gives an empty cell.
-    #[inline]
+    #[inline(never)]
     pub fn parse<'a>(
         &self,
         line: Field<'a>,
@@ -66,6 +68,23 @@ impl AccessLog {
                 Ok(())
             }
         }
+    }
+
+    /// As `parse`, and faster.
+    #[inline(always)]
+    pub fn parse_marked<'a>(
+        &self,
+        (line, marks): (Field<'a>, Marks<'_>),
+        wanted: u64,
+        cells: &mut [Field<'a>; 64],
+    ) -> Result<(), BadRecord> {
+        if self.format.is_none()
+            && let Some(entry) = Entry::read_marked(line, marks)
+        {
+            fill(&entry, wanted, cells.first_chunk_mut().expect("a cell for every column"));
+            return Ok(());
+        }
+        self.parse(line, wanted, cells)
     }
 }
 

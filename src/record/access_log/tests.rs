@@ -1,5 +1,6 @@
 use super::*;
 use crate::fuzz::mutations;
+use crate::record::index::lines_from;
 
 const MIDDLE: &str = r#"[10/Nov/2016:00:01:02 +0800] "GET /a/1?x=2 HTTP/1.1" 200 54"#;
 const COMBINED: &str = r#"$remote_addr - $remote_user [$time_local] "$request" $status $body_bytes_sent "$http_referer" "$http_user_agent""#;
@@ -131,4 +132,33 @@ fn damaged_lines_are_read_alike_with_and_without_the_quick_way() {
             assert_eq!(read(&usual, line, &names), read(&usual, [b" ", line].concat(), &names));
         }
     });
+}
+
+#[test]
+fn the_index_gives_the_cells_that_parsing_does() {
+    let samples = [
+        format!(r#"203.0.113.9 - ada {MIDDLE} "http://example.com/" "Mozilla/5.0 (X11)" "-" 0.1"#),
+        format!("::1 - - {MIDDLE}\r\n::1 - - {MIDDLE} \"\" \"a\\\"[b]\""),
+        format!(r#"::1 - - {MIDDLE} "example.com" "-" t=30 "curl" "-" 0.1"#),
+    ];
+    let (log, mut index, mut quick_lines) = (AccessLog::usual(), Index::default(), 0);
+    mutations(&samples, |text| {
+        let mut text = [text, b"\n"].concat();
+        let (text, mut lines) = (Field::of_buffer(&mut text), Vec::new());
+        let len = index.first_lines(text, |offset, line, marks| {
+            let mut cells = [[Field::default(); 64]; 2];
+            let is_read = log.parse_marked((line, marks), u64::MAX, &mut cells[0]).is_ok();
+            assert_eq!(is_read, log.parse(line, u64::MAX, &mut cells[1]).is_ok());
+            assert_eq!(cells[0].map(Field::bytes), cells[1].map(Field::bytes));
+            quick_lines += usize::from(Entry::read_marked(line, marks).is_some());
+            lines.push((offset, line.bytes()));
+        });
+        let mut expected: Vec<_> =
+            lines_from(text, 0).map(|(at, line)| (at, line.bytes())).collect();
+        for lines in [&mut lines, &mut expected] {
+            lines.retain(|(_, line)| !line.is_empty());
+        }
+        assert_eq!((len, lines), (text.len(), expected));
+    });
+    assert!(quick_lines > 100);
 }

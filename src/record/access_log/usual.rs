@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use bstr::ByteSlice;
 use wide::u8x32;
 
-use super::{after_scheme, find, is_size, is_status, two_records, without_dash};
+use super::{Marks, after_scheme, find, is_size, is_status, two_records, without_dash};
 use crate::record::bad::BadRecord;
 use crate::record::date;
 use crate::record::field::Field;
@@ -33,6 +33,47 @@ impl<'a> Entry<'a> {
             None => any_start(line)?,
         };
         Some(Self::read_from_time(line, start))
+    }
+
+    /// As `read`, for a line with single spaces, and with no brackets but its time's and no escapes.
+    /// None for any other line.
+    #[inline(always)]
+    pub fn read_marked(line: Field<'a>, marks: Marks<'_>) -> Option<Self> {
+        if marks.len() != 4 && marks.len() < 8 {
+            return None;
+        }
+        let Start { ip, user, bracket } = plain_start(line)?;
+        let (close, request_end) = (marks.get(1), marks.get(3));
+        let size_end = if marks.len() == 4 { line.len() } else { marks.get(4) - 1 };
+        let [quote, space, a, b, c, second_space] = line.after(request_end).window();
+        let is_usual = (marks.get(0) == bracket)
+            & (line.after(close).window() == *b"] \"")
+            & (close + 2 < request_end)
+            & ([quote, space, second_space] == *b"\"  ")
+            & a.is_ascii_digit()
+            & b.is_ascii_digit()
+            & c.is_ascii_digit();
+        if !is_usual || request_end + 6 >= size_end {
+            return None;
+        }
+        let (size, none) = (line.part(request_end + 6, size_end), line.part(0, 0));
+        let (mut quoted, mut rest) = ([none; 2], none);
+        if marks.len() > 4 {
+            let (between, end) = (marks.get(5), marks.get(7));
+            let is_usual = (line.after(size_end).window() == *b" \"")
+                & (line.after(between).window() == *b"\" \"")
+                & (7..marks.len()).all(|mark| line[marks.get(mark)] == b'"');
+            if !is_usual {
+                return None;
+            }
+            (quoted, rest) = (
+                [line.part(size_end + 2, between), line.part(between + 3, end)],
+                skip(line, end + 1),
+            );
+        }
+        let (time, request) = (line.part(bracket + 1, close), line.part(close + 3, request_end));
+        let status = line.part(request_end + 2, request_end + 5);
+        is_size(size).then_some(Self { ip, user, time, request, status, size, quoted, rest })
     }
 
     #[inline(always)]

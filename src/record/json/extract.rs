@@ -5,11 +5,18 @@ use wide::u8x32;
 use super::Kind;
 use super::paths::{NodeId, Tree};
 use super::syntax::{self, Expected, Fault, byte};
+use super::template::Template;
 use crate::record::bad::BadRecord;
 use crate::record::field::Field;
 
 /// How many members of each object have their prefix remembered.
 const REMEMBERED: usize = 256;
+
+/// While there is no template, one is made of one line in so many.
+const LINES_PER_TEMPLATE: u64 = 512;
+
+/// A template is dropped once the lines that it does not fit lead those that it does by this many.
+const PATIENCE: u32 = 32;
 
 /// What a line has at one path.
 ///
@@ -48,6 +55,11 @@ pub struct Extractor {
     line_number: u64,
     /// The place of a member that no path starts with, and whether it is the first.
     other_key: Option<(usize, bool)>,
+    /// With the `other_key` of its own line.
+    template: Option<(Template, Option<(usize, bool)>)>,
+    patience: u32,
+    /// How many lines have been parsed in full.
+    parsed: u64,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -89,13 +101,59 @@ impl Extractor {
         let mut slots = vec![Slot::default(); tree.node_count()];
         nodes.iter().for_each(|&node| slots[node as usize].is_wanted = true);
         let prefixes = vec![Vec::new(); tree.node_count()];
-        Self { tree, nodes, slots, prefixes, line_number: 0, other_key: None }
+        Self {
+            tree,
+            nodes,
+            slots,
+            prefixes,
+            line_number: 0,
+            other_key: None,
+            template: None,
+            patience: 0,
+            parsed: 0,
+        }
     }
 
     /// Reads a line, in time that does not depend on the number of paths. Wanted strings that have
     /// escapes are decoded and appended to `decoded`.
-    #[inline(never)]
+    #[inline(always)]
     pub fn read(&mut self, line: Field<'_>, decoded: &mut Vec<u8>) -> Result<(), BadRecord> {
+        if let Some((template, other_key)) = &mut self.template {
+            self.line_number += 1;
+            let (slots, line_number) = (&mut self.slots[..], self.line_number);
+            if template.read(
+                line,
+                #[inline(always)]
+                move |node, value| slots[node].set(value, line_number, 0),
+            ) {
+                (self.other_key, self.patience) = (*other_key, PATIENCE.min(self.patience + 1));
+                return Ok(());
+            }
+            self.patience -= 1;
+            self.template.take_if(|_| self.patience == 0);
+        }
+        self.parse(line, decoded)?;
+        self.parsed += 1;
+        if self.template.is_none() && self.parsed % LINES_PER_TEMPLATE == 2 {
+            self.make_template(line);
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn make_template(&mut self, line: Field<'_>) {
+        let values =
+            self.nodes.iter().enumerate().map(|(path, &node)| (node as usize, self.get(path)));
+        let mut wanted: Vec<_> = values.filter(|(_, value)| value.kind != Kind::Absent).collect();
+        wanted.sort_by_key(|(node, _)| *node);
+        wanted.dedup_by_key(|(node, _)| *node);
+        // Another line's array may have an item that this one lacks.
+        let template = Template::of(line, &wanted, !self.tree.has_any_items());
+        (self.template, self.patience) = (template.map(|it| (it, self.other_key)), PATIENCE);
+    }
+
+    #[inline(never)]
+    fn parse(&mut self, line: Field<'_>, decoded: &mut Vec<u8>) -> Result<(), BadRecord> {
         self.line_number += 1;
         self.other_key = None;
         let start = syntax::skip_spaces(line, 0);
@@ -122,7 +180,11 @@ impl Extractor {
     }
 
     /// A top-level key of `line`, which was the last one read, that no path starts with.
-    pub fn other_key(&self, line: Field<'_>) -> Option<Vec<u8>> {
+    #[inline]
+    pub fn other_key(&mut self, line: Field<'_>) -> Option<Vec<u8>> {
+        // A template tells only that there is one.
+        self.other_key?;
+        self.parse(line, &mut Vec::new()).ok()?;
         let (at, is_first) = self.other_key?;
         let (raw, _) = syntax::next_key(line, at, is_first).ok()??;
         let mut key = Vec::new();

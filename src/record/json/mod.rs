@@ -4,8 +4,11 @@ mod extract;
 mod lookup;
 mod paths;
 mod syntax;
+mod template;
 #[cfg(test)]
 mod tests;
+
+use std::borrow::Cow;
 
 pub use extract::{Extractor, Value};
 pub use lookup::{Step, append_at};
@@ -42,29 +45,34 @@ pub fn is_array(line: &[u8]) -> bool {
 }
 
 /// A key of an object, with its value as `Extractor` would give it.
-pub struct Member {
+pub struct Member<'a> {
     pub key: Vec<u8>,
     pub kind: Kind,
-    pub text: Vec<u8>,
+    pub text: Cow<'a, [u8]>,
 }
 
-/// The members of an object, in their order. This is for samples: it copies every value.
-pub fn members(object: &[u8]) -> Result<Vec<Member>, BadRecord> {
-    let mut padded = object.to_vec();
-    let line = Field::of_buffer(&mut padded);
+/// The members of an object, in their order. This is for samples, and is not fast.
+pub fn members(line: Field<'_>) -> Result<Vec<Member<'_>>, BadRecord> {
     Extractor::new(&[""; 0]).read(line, &mut Vec::new())?;
     let (mut members, mut at) = (Vec::new(), syntax::skip_spaces(line, 0));
     while let Ok(Some((raw_key, start))) = syntax::next_key(line, at, members.is_empty()) {
         let (kind, end) = syntax::value(line, start, 1).map_err(|fault| fault.explain(line))?;
-        let (mut key, mut text) = (Vec::new(), Vec::new());
-        syntax::unescape(&raw_key, &mut key);
-        match kind {
-            Kind::String => syntax::unescape(&line[start + 1..end - 1], &mut text),
-            Kind::Null => {}
-            _ => text.extend_from_slice(&line[start..end]),
-        }
-        members.push(Member { key, kind, text });
+        let text = match kind {
+            Kind::String => unescaped(&line.bytes()[start + 1..end - 1]),
+            Kind::Null => Cow::default(),
+            _ => line.bytes()[start..end].into(),
+        };
+        members.push(Member { key: unescaped(&raw_key).into(), kind, text });
         at = end;
     }
     Ok(members)
+}
+
+fn unescaped(text: &[u8]) -> Cow<'_, [u8]> {
+    if !text.contains(&b'\\') {
+        return text.into();
+    }
+    let mut plain = Vec::new();
+    syntax::unescape(text, &mut plain);
+    plain.into()
 }

@@ -61,6 +61,10 @@ impl Tree {
         self.0[parent as usize].items.get(&index).copied()
     }
 
+    pub fn has_any_items(&self) -> bool {
+        self.0.iter().any(|node| !node.items.is_empty())
+    }
+
     pub fn has_keys(&self, node: NodeId) -> bool {
         !self.0[node as usize].keys.is_empty()
     }

@@ -1,5 +1,6 @@
 use serde_json::Value as Json;
 
+use super::template::Template;
 use super::*;
 use crate::fuzz::mutations;
 
@@ -35,7 +36,8 @@ fn each_kind_of_value_has_its_text() {
         assert_eq!(read(&mut extractor, values.len(), line.as_bytes()).unwrap(), values);
     }
     assert_eq!(read(&mut extractor, 1, b"{ }").unwrap(), [(Kind::Absent, vec![])]);
-    let keys: Vec<_> = members(line.as_bytes()).unwrap().into_iter().map(|it| it.key).collect();
+    let keys: Vec<_> =
+        members(Field::of_buffer(&mut line.into())).unwrap().into_iter().map(|it| it.key).collect();
     assert_eq!(keys.join(&b' '), b"s m a.b a k");
 }
 
@@ -62,6 +64,26 @@ fn very_wide_lines_are_read_and_very_deep_ones_refused() {
 }
 
 #[test]
+fn a_line_is_read_alike_after_lines_that_are_much_like_it() {
+    let paths = ["a", "b", "m.a", "m.b", "z.y"];
+    for sample in [
+        r#"{"a":"text","b":-12.50,"a key that is longer than 32 bytes":0,"z":null}"#,
+        r#" {"b": [1, {}], "other": ["x", {"x": false}], "m": {"b": "", "a": 10}} "#,
+        r#"{"m.a":1,"m":{"a":2,"b":null},"a":"中文","a":7}"#,
+    ] {
+        let mut primed = Extractor::new(&paths);
+        (0..3).for_each(|_| _ = read(&mut primed, paths.len(), sample.as_bytes()));
+        let line = &mut sample.as_bytes().to_vec();
+        let line = Field::of_buffer(line);
+        assert!(Template::of(line, &[], true).unwrap().read(line, |_, _| {}));
+        mutations(&[sample], |line| {
+            let expected = read(&mut Extractor::new(&paths), paths.len(), line);
+            assert_eq!(read(&mut primed.clone(), paths.len(), line), expected);
+        });
+    }
+}
+
+#[test]
 fn damaged_lines_are_read_as_serde_json_reads_them() {
     let samples = [
         r#"{"a":"text","b":-12.50,"a key that is longer than 32 bytes":0}"#,
@@ -84,7 +106,8 @@ fn damaged_lines_are_read_as_serde_json_reads_them() {
             }
             _ => return assert_eq!(ours, None),
         };
-        let are_keys_unique = members(line).unwrap().len() == theirs.as_object().unwrap().len();
+        let are_keys_unique = members(Field::of_buffer(&mut line.into())).unwrap().len()
+            == theirs.as_object().unwrap().len();
         for ((kind, text), (_, pointer)) in ours.unwrap().into_iter().zip(paths) {
             let value = match kind {
                 Kind::Absent => None,

@@ -11,11 +11,20 @@ pub fn is_present() -> bool {
         && is_x86_feature_detected!("bmi1")
         && is_x86_feature_detected!("bmi2")
         && is_x86_feature_detected!("popcnt")
+        && is_x86_feature_detected!("lzcnt")
+        && is_x86_feature_detected!("pclmulqdq")
 }
 
-#[target_feature(enable = "avx2,bmi1,bmi2,popcnt")]
+#[target_feature(enable = "avx2,bmi1,bmi2,popcnt,lzcnt,pclmulqdq")]
 pub fn run<K: Kernel>(kernel: K) -> K::Output {
     kernel.run::<Avx2>()
+}
+
+/// `Lanes::parity`, as a carry-less product with all ones.
+#[inline]
+#[target_feature(enable = "pclmulqdq")]
+pub fn parity(mask: u64) -> u64 {
+    cast::<_, [u64; 2]>(_mm_clmulepi64_si128::<0>(cast([mask, 0]), cast([u64::MAX, 0])))[0]
 }
 
 /// Private, so that only `run`, which needs AVX2 itself, can reach these methods.
@@ -64,6 +73,18 @@ impl Lanes for Avx2 {
                 _mm256_min_epu8(_mm256_max_epu8(self.1, least), most),
             )
         }])
+    }
+
+    #[inline(always)]
+    fn same(left: [u8; 32], right: [u8; 32]) -> u32 {
+        // SAFETY: AVX2 is present; see the type.
+        unsafe { _mm256_movemask_epi8(_mm256_cmpeq_epi8(cast(left), cast(right))) as u32 }
+    }
+
+    #[inline(always)]
+    fn parity(mask: u64) -> u64 {
+        // SAFETY: the instruction is present; see the type.
+        unsafe { parity(mask) }
     }
 
     #[inline(always)]

@@ -10,10 +10,14 @@ use super::{Kernel, Lanes, avx2};
 pub fn is_present() -> bool {
     is_x86_feature_detected!("avx512vbmi2")
         && is_x86_feature_detected!("avx512bw")
+        && is_x86_feature_detected!("avx512dq")
+        && is_x86_feature_detected!("avx512vl")
         && avx2::is_present()
 }
 
-#[target_feature(enable = "avx512bw,avx512vbmi2,bmi1,bmi2,popcnt")]
+#[target_feature(
+    enable = "avx512bw,avx512dq,avx512vl,avx512vbmi2,bmi1,bmi2,popcnt,lzcnt,pclmulqdq"
+)]
 pub fn run<K: Kernel>(kernel: K) -> K::Output {
     kernel.run::<Avx512>()
 }
@@ -43,6 +47,18 @@ impl Lanes for Avx512 {
         let (least, spread) = (cast([least; 64]), cast([most - least; 64]));
         // SAFETY: AVX-512 is present; see the type.
         unsafe { _mm512_cmple_epu8_mask(_mm512_sub_epi8(self.0, least), spread) }
+    }
+
+    #[inline(always)]
+    fn same(left: [u8; 32], right: [u8; 32]) -> u32 {
+        // SAFETY: AVX-512 is present; see the type.
+        unsafe { _mm256_cmpeq_epi8_mask(cast(left), cast(right)) }
+    }
+
+    #[inline(always)]
+    fn parity(mask: u64) -> u64 {
+        // SAFETY: the instruction is present; see the type.
+        unsafe { avx2::parity(mask) }
     }
 
     #[inline(always)]

@@ -5,9 +5,9 @@ mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
 
-use wide::{u8x16, u32x8};
+use wide::{u8x16, u8x32, u32x8};
 
-use super::field::{equal, within};
+use super::field::{Field, equal, within};
 
 /// 64 bytes in vector registers. Each test gives a mask with bit `i` for byte `i`.
 pub trait Lanes: Copy {
@@ -21,6 +21,18 @@ pub trait Lanes: Copy {
     #[inline(always)]
     fn equal(self, byte: u8) -> u64 {
         self.equal_any([byte])
+    }
+
+    /// A bit for each place at which the two have the same byte.
+    #[inline(always)]
+    fn same(left: [u8; 32], right: [u8; 32]) -> u32 {
+        u8x32::from_array(left).simd_eq(u8x32::from_array(right)).to_bitmask()
+    }
+
+    /// Marks each bit that has an odd number of set bits at or below it.
+    #[inline(always)]
+    fn parity(mask: u64) -> u64 {
+        [1, 2, 4, 8, 16, 32].iter().fold(mask, |bits, step| bits ^ bits << step)
     }
 }
 
@@ -42,6 +54,30 @@ pub fn run<K: Kernel>(kernel: K) -> K::Output {
     kernel.run::<Baseline>()
 }
 
+/// Runs plain code, which the compiler may turn into those instructions by itself. `work` must be
+/// `#[inline(always)]`.
+#[inline(always)]
+pub fn vectorized<T>(work: impl FnOnce() -> T) -> T {
+    struct Plain<F>(F);
+
+    impl<T, F: FnOnce() -> T> Kernel for Plain<F> {
+        type Output = T;
+
+        #[inline(always)]
+        fn run<L: Lanes>(self) -> T {
+            self.0()
+        }
+    }
+    run(Plain(work))
+}
+
+/// The first 64 bytes of `text`, and a mask of those that are not past its end.
+#[inline(always)]
+pub fn load_start<L: Lanes>(text: Field<'_>) -> (L, u64) {
+    let halves: [[u8; 32]; 2] = [text.window(), text.after(text.len().min(32)).window()];
+    (L::load(&bytemuck::cast(halves)), !u64::MAX.unbounded_shl(text.len().min(64) as u32))
+}
+
 /// The 64 bytes at `start`, with `filler` past the end of `text`.
 #[inline(always)]
 pub fn load<L: Lanes>(text: &[u8], start: usize, filler: u8) -> L {
@@ -52,6 +88,12 @@ pub fn load<L: Lanes>(text: &[u8], start: usize, filler: u8) -> L {
     let mut bytes = [filler; 64];
     bytes[..rest.len()].copy_from_slice(rest);
     L::load(&bytes)
+}
+
+/// Marks the bits below the lowest set bit of `mask`, or all bits if none is set.
+#[inline(always)]
+pub fn below_lowest(mask: u64) -> u64 {
+    !mask & mask.wrapping_sub(1)
 }
 
 /// Writes a number for each set bit of `mask`, lowest first, at `list[*count..]`, which must have
@@ -161,6 +203,10 @@ mod tests {
         fn run<L: Lanes>(self) -> Self::Output {
             let lanes: L = load(self.0, 0, 200);
             let masks = [lanes.equal(200), lanes.within(9, 130)];
+            let [left, right] =
+                [masks[0], masks[1]].map(|mask| std::array::from_fn(|at| (mask >> at & 1) as u8));
+            assert_eq!(L::same(left, right), !(masks[0] ^ masks[1]) as u32);
+            assert_eq!(L::parity(masks[1]), Baseline::parity(masks[1]));
             let (mut places, mut count) = ([0; 128], 0);
             for mask in masks {
                 list_places::<L>(mask, 1000, &mut places, &mut count);

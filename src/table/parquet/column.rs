@@ -18,7 +18,7 @@ use parquet::schema::types::{ColumnDescPtr, ColumnDescriptor, Type as SchemaType
 
 use super::runs::Runs;
 use super::values::Plain;
-use crate::table::array::{Array, NO_ROW, Values};
+use crate::table::array::{Array, NO_ROW, Values, are_below};
 
 /// `'g` is the time for which its row group is read.
 pub struct Column<'g> {
@@ -138,7 +138,12 @@ impl<'g> Column<'g> {
             }
             Source::Indexes(indexes) => {
                 let dictionary = self.dictionary.context("it has no dictionary")?;
-                look_up(dictionary, indexes.take(count)?, arena)?
+                let indexes = indexes.take(count)?;
+                ensure!(
+                    are_below(indexes, dictionary.len()),
+                    "an index lies outside its dictionary"
+                );
+                dictionary.gather(indexes, arena)
             }
             Source::Other { reader, plain } => {
                 plain.clear();
@@ -181,26 +186,6 @@ fn own<'g>(array: Array<'_>, arena: &'g Bump) -> Array<'g> {
         Values::Double(values) => Values::Double(arena.alloc_slice_copy(values)),
         Values::Text(_) => unreachable!("text borrows from its page"),
     })
-}
-
-fn look_up<'a>(dictionary: Array<'a>, indexes: &[u32], arena: &'a Bump) -> Result<Array<'a>> {
-    fn pick<'a, T: Copy>(values: &[T], indexes: &[u32], arena: &'a Bump) -> Result<&'a [T]> {
-        let last = values.len().checked_sub(1).context("its dictionary is empty")?;
-        // The top bit is set by an index past the last, and this form compiles to vector instructions.
-        let signs =
-            indexes.iter().fold(0, |signs, it| signs | it | (last as u32).wrapping_sub(*it));
-        ensure!(signs >> 31 == 0, "an index lies outside its dictionary");
-        // SAFETY: as just checked, no index is greater than `last`.
-        let value = |row: usize| unsafe { *values.get_unchecked(indexes[row] as usize) };
-        Ok(arena.alloc_slice_fill_with(indexes.len(), value))
-    }
-    Ok(Array::from(match dictionary.values {
-        Values::Boolean(values) => Values::Boolean(pick(values, indexes, arena)?),
-        Values::Scaled(values, scale) => Values::Scaled(pick(values, indexes, arena)?, scale),
-        Values::Wide(values) => Values::Wide(pick(values, indexes, arena)?),
-        Values::Double(values) => Values::Double(pick(values, indexes, arena)?),
-        Values::Text(values) => Values::Text(pick(values, indexes, arena)?),
-    }))
 }
 
 /// Appends the next values in the form that `Plain` reads.
