@@ -201,17 +201,39 @@ fn keeping_the_best_rows_stays_within_the_memory_bound() {
     let long_lines = peak("click_top --top 1 --memory 16M");
     assert!(dir.read("out/part-00000") == format!("{user}\t1970-01-01\tb\t6\n").as_bytes());
     assert!(long_lines <= 20 + 32 + 2 * 63, "{long_lines} MiB");
-    let row = format!("k\t{user}\n");
-    dir.write("in", &row);
-    for job in ["top --rank 2:desc", "order --rank 1"] {
-        let long_cell = peak(&format!("{job} --memory 16M"));
-        assert!(dir.read("out/part-00000") == row.as_bytes());
-        assert!(long_cell <= 20 + 32 + 2 * 63, "{job}: {long_cell} MiB");
-    }
     // A group's room would grow by 64 MiB just after 2^20 rows. Nothing else here is large.
     dir.write("in", "v\t1\t1\t1\n".repeat(1_100_000));
     let large_top = peak("log_top --top 5000000 --memory 80M");
     assert!(large_top <= 100, "{large_top} MiB");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_long_cell_is_held_only_twice() {
+    // With this length, a third copy would pass the bound by far.
+    const MIB: usize = 48;
+    let (dir, long) = (Scratch::new(), "x".repeat(MIB << 20));
+    dir.write("peak.py", PEAK);
+    dir.write("words", format!("{long}a\n{long}b\n"));
+    dir.write("clicks", format!("u\td\nd\t{long}\t5\nd\tb\t6\n"));
+    dir.write("t.csv", format!("k,text,n,m\nk,s,6,y\nk,{long},5,z\n"));
+    dir.write("t.jsonl", format!("{{\"k\":\"{long}\"}}\n"));
+    dir.write("small.csv", "k,n\nk,1\n");
+    for (command, expected) in [
+        ("run wordcount -i words", "La\t1\nLb\t1\n"),
+        ("run click_join -i clicks", "u\tb\t6\nu\tL\t5\n"),
+        ("run group -i t.csv --by k --agg distinct:text", "k\t2\n"),
+        ("run group -i t.jsonl --by k", "L\t1\n"),
+        ("run top -i t.csv --by text --rank n", "k\ts\t6\ty\nk\tL\t5\tz\n"),
+        ("run order -i t.csv --rank m:desc", "k\tL\t5\tz\nk\ts\t6\ty\n"),
+        ("run join --left t.csv --right small.csv --on k", "k\ts\t6\ty\t1\nk\tL\t5\tz\t1\n"),
+        ("sql \"SELECT text, count(*) OVER (PARTITION BY text) FROM 't.csv'\"", "s\t1\nL\t1\n"),
+    ] {
+        let run = format!("python3 peak.py mr-sim {command} -o out --overwrite --memory 16M");
+        let peak: usize = dir.sh(&run).exits(0).text().trim().parse().unwrap();
+        assert!(dir.read("out/part-00000") == expected.replace('L', &long).as_bytes(), "{command}");
+        assert!(peak <= 20 + 32 + 2 * MIB, "{command}: {peak} MiB");
+    }
 }
 
 #[cfg(target_os = "linux")]

@@ -105,10 +105,15 @@ def measure(contender: Contender, work: Path, watch: bool) -> Sample:
     remove(out)
     remove(scratch)
     scratch.mkdir()
-    with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
-        start = time.perf_counter()
+    with (
+        tempfile.TemporaryFile() as stdout,
+        tempfile.TemporaryFile() as stderr,
+        tempfile.TemporaryFile() as start,
+    ):
+        # The shell notes when it has started, since that takes a tenth of the shortest runs.
         child = subprocess.Popen(
-            [*BASH, contender.command],
+            [*BASH, f"echo $EPOCHREALTIME >&{start.fileno()}; {contender.command}"],
+            pass_fds=[start.fileno()],
             cwd=work,
             env=os.environ | {"OUT": str(out), "SCRATCH": str(scratch)},
             stdin=subprocess.DEVNULL,
@@ -119,7 +124,9 @@ def measure(contender: Contender, work: Path, watch: bool) -> Sample:
         if watch:
             watcher.start()
         _, status, usage = os.wait4(child.pid, 0)
-        seconds = time.perf_counter() - start
+        end = time.time()
+        start.seek(0)
+        seconds = end - float(start.read())
         watcher.done.set()
         child.returncode = os.waitstatus_to_exitcode(status)
         stdout.seek(0)

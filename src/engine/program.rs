@@ -9,11 +9,14 @@ use super::schedule::{self, Queue};
 use super::{JobContext, Spool, TaskKind};
 use crate::record::lines::BLOCK_BYTES;
 use crate::shuffle::{Shuffle, Sorter};
-use crate::storage::SplitInQuotes;
+use crate::storage::{InputFile, SplitInQuotes};
 use crate::task::{Mapper, Peers, Program, Setup, Tally, write_file};
 
 /// Small, so that threads end together; large beside the cost of opening a file.
 const SPLIT_BYTES: u64 = 4 << 20;
+
+/// On HDFS, finding where a split's lines start takes several requests.
+const REMOTE_SPLIT_BYTES: u64 = 64 << 20;
 
 /// Less input than this is not worth another thread.
 const BYTES_PER_THREAD: u64 = 128 << 10;
@@ -53,7 +56,9 @@ fn map(
     may_guess: bool,
 ) -> Result<()> {
     let share = bytes.map_or(SPLIT_BYTES, |bytes| bytes / (16 * job.threads as u64));
-    let size = job.options.split_size.unwrap_or(share.clamp(2 * BLOCK_BYTES as u64, SPLIT_BYTES));
+    let most =
+        if job.files.iter().all(InputFile::is_local) { SPLIT_BYTES } else { REMOTE_SPLIT_BYTES };
+    let size = job.options.split_size.unwrap_or(share.clamp(2 * BLOCK_BYTES as u64, most));
     let splits = feed::plan(
         &job.files,
         (job.step.input.paths.len()..).zip(earlier),

@@ -6,7 +6,7 @@ use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
-use super::cells::{Cell, dashed_date};
+use super::cells::{Cell, compact_date, dashed_date};
 use super::date::{self, Dates};
 use super::decimal::Decimal;
 use super::field::Field;
@@ -163,6 +163,8 @@ fn usual_dates_are_read_as_any_are() {
         if let Ok(stamp) = any {
             assert_eq!(date::parse(&dashed_date(stamp.date)).map(|it| it.date), Ok(stamp.date));
         }
+        let compact = as_field(text, |text| Dates::default().read_compact("date", text));
+        assert_eq!(compact.ok(), any.ok().map(|stamp| compact_date(stamp.date)));
         let moment = as_field(text, |text| Moment::read("time", text, &formatted));
         if let Ok((_, day)) = moment.and_then(|moment| moment.place(Some(&zone))) {
             assert!(dashed_date(day).iter().all(|byte| matches!(byte, b'0'..=b'9' | b'-')));

@@ -82,10 +82,10 @@ impl LastGroup {
             return Ok(false);
         }
         self.short.set(group);
+        self.long = None;
         Ok(true)
     }
 
-    /// Records are sorted, so a group never comes back once another has been seen.
     #[cold]
     fn changes_to_long(&mut self, group: &[u8]) -> Result<bool> {
         if let Some((file, len)) = &self.long
@@ -96,7 +96,7 @@ impl LastGroup {
         }
         let file = ScratchFile::new(&tempfile::env::temp_dir());
         file.append(&[group])?;
-        self.long = Some((file, group.len()));
+        *self = Self { short: Last::default(), long: Some((file, group.len())) };
         Ok(true)
     }
 }

@@ -84,6 +84,10 @@ impl InputFile {
         if self.is_stdin() { Path::new("/dev/stdin") } else { &self.path }
     }
 
+    pub fn is_local(&self) -> bool {
+        self.file_system.is_local(&self.path)
+    }
+
     /// Its length, if it may be cut into ranges for `blocks`.
     pub fn splittable_len(&self, reading: Reading) -> Option<u64> {
         self.len.filter(|_| {
@@ -131,7 +135,7 @@ impl InputFile {
 
     fn open_blocks(&self, range: Option<Range<u64>>, reading: Reading) -> io::Result<Blocks> {
         let top = Place::top(self.input, self.name());
-        let is_local = self.file_system.is_local(&self.path);
+        let is_local = self.is_local();
         let (Some(range), Some(len)) = (range, self.len) else {
             let blocks = Blocks::new(self.open_for(reading)?, top, reading);
             let is_plain = self.splittable_len(reading).is_some();

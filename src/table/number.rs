@@ -173,13 +173,14 @@ pub fn simple(field: Field<'_>, marks: Marks) -> Option<(i64, u8)> {
     let negative = field[0] == b'-';
     let text = field.after(negative.into());
     let signed = |size: u64| if negative { -(size as i64) } else { size as i64 };
-    let point = text.leading_digits();
-    if text.len() > 18 || point == 0 || (point > 1) & (text[0] == b'0') {
+    if text.len() > 18 || text[0] == b'0' && text[1].is_ascii_digit() {
         return None;
+    } else if let Some(size) = digits(text) {
+        return Some((signed(size), 0));
     }
-    let Some(&mark) = text.get(point) else { return Some((signed(digits(text)?), 0)) };
+    let point = text.leading_digits();
     let places = text.len() - point - 1;
-    if mark != marks.decimal() || places == 0 || marks == Marks::Either && places == 3 {
+    if text[point] != marks.decimal() || places == 0 || marks == Marks::Either && places == 3 {
         return None;
     }
     let size = digits(text.part(0, point))? * POWERS[places] + digits(text.after(point + 1))?;

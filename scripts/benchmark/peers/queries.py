@@ -103,25 +103,21 @@ USUAL = {
         WHERE played >= DATE '2024-10-01' AND seconds > 60 AND province IS NOT NULL
         ORDER BY listener, a"""
     ),
-}
-
-# Nobody has tuned to these. Before you do, move them into USUAL and write a new batch here.
-UNTUNED = {
-    "untuned-referers": Query(
+    "log-referers": Query(
         """SELECT split_part(referer, '/', 3) AS host, count(*), count_if(status >= 400), max(bytes)
         FROM $ACCESS WHERE agent NOT LIKE 'curl%' GROUP BY host ORDER BY host""",
         clickhouse="""SELECT splitByChar('/', referer, 3)[3] AS host, count(),
             countIf(status >= 400), max(bytes)
         FROM $ACCESS WHERE agent NOT LIKE 'curl%' GROUP BY host ORDER BY host""",
     ),
-    "untuned-running-sum": Query(
+    "csv-running-sum": Query(
         """SELECT region, d, total, sum(total) OVER (PARTITION BY region ORDER BY d) FROM (
             SELECT region, CAST(sold_at AS DATE) AS d, sum(amount) AS total FROM $SALES
             WHERE customer_id IN (SELECT customer_id FROM $CUSTOMERS WHERE segment = 'office')
             GROUP BY region, d)
         ORDER BY region, d"""
     ),
-    "untuned-words": Query(
+    "csv-words": Query(
         """SELECT word, count(*) AS n FROM (
             SELECT unnest(regexp_extract_all(lower(body), '[a-z]+')) AS word
             FROM $REVIEWS WHERE stars <= 2)
@@ -129,21 +125,62 @@ UNTUNED = {
         clickhouse="""SELECT arrayJoin(extractAll(lower(body), '[a-z]+')) AS word, count() AS n
         FROM $REVIEWS WHERE stars <= 2 GROUP BY word ORDER BY n DESC, word LIMIT 50""",
     ),
-    "untuned-funnel": Query(
+    "json-funnel": Query(
         """SELECT buys, count(*), sum(views) FROM (
             SELECT visitor.id AS v, sum(CASE WHEN event = 'buy' THEN 1 ELSE 0 END) AS buys,
                 sum(CASE WHEN event = 'view' THEN 1 ELSE 0 END) AS views
             FROM $EVENTS GROUP BY v)
         WHERE views > 0 GROUP BY buys ORDER BY buys"""
     ),
-    "untuned-export": Query(
+    "hive-export": Query(
         """SELECT artist, played, listener, seconds FROM $PLAYS
         WHERE platform IN ('web', 'car') ORDER BY artist, played, listener, seconds"""
     ),
-    "untuned-buckets": Query(
+    "wide-buckets": Query(
         """SELECT floor(f7 / 100) AS b, count(DISTINCT f62), sum(f21 + f41 - f61), min(f90),
             avg(f80 * f83)
         FROM $WIDE WHERE f11 BETWEEN 100 AND 800 OR f1 > 400 GROUP BY b ORDER BY b"""
+    ),
+}
+
+# Nobody has tuned to these. Before you do, move them into USUAL and write a new batch here.
+UNTUNED = {
+    "untuned-heavy-clients": Query(
+        """SELECT ip, count(*) AS n, sum(bytes) AS total, min(path) FROM $ACCESS
+        WHERE status <> 304 GROUP BY ip HAVING count(*) >= 20 ORDER BY total DESC, ip LIMIT 200"""
+    ),
+    "untuned-idle-customers": Query(
+        """SELECT segment, count(*), count(orders), max(orders) FROM $CUSTOMERS LEFT JOIN (
+            SELECT customer_id, count(*) AS orders FROM $SALES
+            WHERE month(sold_at) >= 11 AND note LIKE '%door%'
+            GROUP BY customer_id) AS recent USING (customer_id)
+        GROUP BY segment ORDER BY segment""",
+        clickhouse="""SELECT segment, count(), countIf(orders > 0), max(orders)
+        FROM $CUSTOMERS LEFT JOIN (
+            SELECT customer_id, count() AS orders FROM $SALES
+            WHERE month(sold_at) >= 11 AND note LIKE '%door%'
+            GROUP BY customer_id) AS recent USING (customer_id)
+        GROUP BY segment ORDER BY segment""",
+    ),
+    "untuned-ratings": Query(
+        """SELECT product, count(*) AS n, avg(stars), max(written), sum(votes * stars) FROM $REVIEWS
+        WHERE votes > 0 GROUP BY product HAVING count(*) >= 50 ORDER BY n DESC, product"""
+    ),
+    "untuned-slow-pages": Query(
+        """SELECT id, page.url, page.load_ms AS ms, device.version FROM $EVENTS
+        WHERE page.load_ms > 3000 AND device.os IN ('iOS', 'macOS') ORDER BY ms DESC, id"""
+    ),
+    "untuned-charts": Query(
+        """SELECT m, artist, total, place FROM (
+            SELECT m, artist, total, rank() OVER (PARTITION BY m ORDER BY total DESC) AS place
+            FROM (SELECT month(played) AS m, artist, sum(seconds) AS total FROM $PLAYS
+                GROUP BY m, artist))
+        WHERE place <= 20 ORDER BY m, place, artist"""
+    ),
+    "untuned-spreads": Query(
+        """SELECT substr(f2, 1, 1) AS initial, f8 % 10 AS digit, max(f5 - f9), sum(abs(f12 - f15)),
+            count(DISTINCT f16)
+        FROM $WIDE WHERE f6 <> f10 GROUP BY initial, digit ORDER BY initial, digit"""
     ),
 }
 

@@ -58,6 +58,7 @@ pub fn map(
     out: &mut LineWriter<impl Write>,
     tally: &mut Tally,
 ) -> Result<()> {
+    hdfs::read_on_this_thread();
     connect(task)?;
     let mut text = Vec::new();
     io::stdin().read_to_end(&mut text).context("cannot read stdin")?;

@@ -74,7 +74,8 @@ fn flatten(
 
 /// Starts with the largest side, and goes on with the largest that has a key in common with those
 /// before it. That usually follows foreign keys, so the rows do not multiply, and it leaves the
-/// small sides on the right, where they can be held in memory.
+/// small sides on the right, where they can be held in memory. A side with a filter drops rows, so
+/// it goes first, unless waiting would give it a further key.
 fn reorder(sides: Vec<(Node, String)>, mut conditions: Vec<Expr>) -> Result<Node> {
     let mut rest = Vec::new();
     for (side, message) in sides {
@@ -86,9 +87,17 @@ fn reorder(sides: Vec<(Node, String)>, mut conditions: Vec<Expr>) -> Result<Node
     });
     let (mut tree, mut joined, _) = rest.remove(0);
     while !rest.is_empty() {
-        let next = rest.iter().position(|(side, ids, _)| {
-            side.has_one_row() || !keys(&mut conditions.clone(), &joined, ids).is_empty()
-        });
+        let has_key =
+            |left: &Ids, right: &Ids| !keys(&mut conditions.clone(), left, right).is_empty();
+        let goes_first = |at: &usize| {
+            let (side, ids, _) = &rest[*at];
+            is_filtered(side)
+                && has_key(&joined, ids)
+                && !rest[..*at].iter().any(|(_, larger, _)| has_key(larger, ids))
+        };
+        let is_ready =
+            |(side, ids, _): &(Node, Ids, _)| side.has_one_row() || has_key(&joined, ids);
+        let next = (0..rest.len()).find(goes_first).or_else(|| rest.iter().position(is_ready));
         let Some(next) = next else { bail!(Usage(rest.remove(0).2)) };
         let (side, ids, message) = rest.remove(next);
         let keys = keys(&mut conditions, &joined, &ids);
@@ -103,6 +112,14 @@ fn reorder(sides: Vec<(Node, String)>, mut conditions: Vec<Expr>) -> Result<Node
         tree = tree.filter(within(&mut conditions, &joined));
     }
     Ok(tree)
+}
+
+fn is_filtered(node: &Node) -> bool {
+    match &node.operation {
+        Operation::Scan(scan) => !scan.filters.is_empty(),
+        Operation::Filter(_) => true,
+        _ => node.inputs.iter().any(is_filtered),
+    }
 }
 
 /// Takes out the conditions that use only these columns.

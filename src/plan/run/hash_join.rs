@@ -1,27 +1,20 @@
 //! A join with a small side, which each process holds in a hash table. It needs no shuffle.
 
-use std::fs::File;
-use std::hash::BuildHasher;
-use std::io::Seek;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::OnceLock;
 
-use anyhow::{Context as _, Result, anyhow, ensure};
+use anyhow::{Context as _, Result, anyhow};
 use bumpalo::Bump;
-use foldhash::fast::RandomState;
 
+use super::hash_table::HashTable;
 use super::matches::{Candidate, Matches};
 use super::pipeline::{PassOn, Run, eval_all, keep};
-use super::records::{damaged, read_line};
+use super::records::damaged;
 use crate::plan::eval::{Context, Failures};
 use crate::plan::steps::Probe;
-use crate::record::field::{Field, PADDING};
-use crate::record::lines::{BlockReader, lines};
-use crate::record::show::Shown;
-use crate::shuffle::pages::{prefetch, reserve_huge};
-use crate::table::array::{Array, BATCH_ROWS, Batch, Values, padded, pick, recycle, rows_where};
-use crate::table::encoding::{Direction, Encoder, Piece, nulls, take_rows, take_scaled};
-use crate::table::types::Type;
+use crate::record::field::Field;
+use crate::table::array::{BATCH_ROWS, Batch, padded, pick, recycle, rows_where};
+use crate::table::encoding::{Encoder, nulls, take_rows};
 
 /// The small sides of a step's joins, each with the number of the step that wrote it.
 pub struct Sides(Vec<(usize, Option<PathBuf>, Loaded)>);
@@ -48,192 +41,6 @@ impl Sides {
     }
 }
 
-/// An entry is a header of four 32-bit words, and then a row, which starts with its key.
-struct HashTable {
-    entries: Vec<u8>,
-    /// For each hash, the first of a list of entries with different keys.
-    buckets: Vec<u32>,
-    hasher: RandomState,
-    /// If the keys are whole numbers with few gaps, the least. A key's bucket is then its distance
-    /// from that, and no two keys share one.
-    least: Option<i64>,
-    has_repeated_keys: bool,
-}
-
-/// Whole numbers need no hash if they span no more than this many buckets for each row.
-const BUCKETS_PER_ROW: usize = 3;
-
-/// The whole number that a key is, if it is only that.
-#[inline(always)]
-fn whole_number(mut key: Field<'_>) -> Option<i64> {
-    take_scaled(&mut key).filter(|&(_, scale)| scale == 0 && key.is_empty()).map(|(it, _)| it)
-}
-
-/// The words of a header. No entry is at 0, so that ends a list.
-const NEXT_KEY: usize = 0;
-const NEXT_ROW: usize = 1;
-const KEY_LEN: usize = 2;
-const ROW_LEN: usize = 3;
-const HEADER: usize = 16;
-
-impl HashTable {
-    fn load(path: &Path, probe: &Probe) -> Result<Self> {
-        let cannot_read = || format!("cannot read {}", Shown::path(path));
-        // On macOS a path under /dev/fd shares its position with earlier readers.
-        let file = File::open(path)
-            .and_then(|mut file| file.rewind().map(|()| file))
-            .with_context(cannot_read)?;
-        let (mut entries, mut starts) = (Vec::new(), Vec::new());
-        reserve_huge(&mut entries, 2 * file.metadata()?.len() as usize);
-        entries.push(0);
-        let is_one_number = matches!(probe.types[..probe.keys.len()], [Type::Number]);
-        let mut span = is_one_number.then_some((i64::MAX, i64::MIN));
-        let (mut reader, mut block, mut pack, mut arena) =
-            (BlockReader::new(file), Vec::new(), Vec::new(), Bump::new());
-        while let block @ [_, ..] = reader.read(&mut block).with_context(cannot_read)? {
-            for line in lines(block) {
-                let rows = read_line(line, &mut pack).ok_or_else(damaged)?;
-                let mut rests = rows.clone();
-                let keys = take_rows(&probe.types[..probe.keys.len()], &mut rests, &arena)
-                    .ok_or_else(damaged)?;
-                // A missing key equals nothing.
-                for at in (0..rows.len()).filter(|&at| !keys.iter().any(|key| key.is_null(at))) {
-                    let (len, rest_len) = (rows[at].len() as u32, rests[at].len() as u32);
-                    let key = || whole_number(rows[at].part(0, (len - rest_len) as usize));
-                    span = span
-                        .and_then(|(least, most)| key().map(|key| (least.min(key), most.max(key))));
-                    starts.push(
-                        u32::try_from(entries.len()).context("the side of a join is too large")?,
-                    );
-                    entries.extend_from_slice(bytemuck::bytes_of(&[0, 0, len - rest_len, len]));
-                    rows[at].append_to(&mut entries);
-                }
-                drop((keys, rests));
-                recycle(&mut arena);
-            }
-        }
-        ensure!(
-            !probe.is_scalar || starts.len() <= 1,
-            "a subquery that is used as a value gives more than one row"
-        );
-        entries.extend_from_slice(&[0; PADDING]);
-        let span = span.filter(|&(least, most)| {
-            least.abs_diff(most) < (BUCKETS_PER_ROW * starts.len()) as u64
-        });
-        let buckets = match span {
-            Some((least, most)) => vec![0; least.abs_diff(most) as usize + 1],
-            None => vec![0; (starts.len() * 3 / 2).next_power_of_two()],
-        };
-        let (hasher, least) = (RandomState::default(), span.map(|(least, _)| least));
-        let mut table = Self { entries, buckets, hasher, least, has_repeated_keys: false };
-        for starts in starts.chunks(BATCH_ROWS / 4) {
-            let buckets: Vec<_> =
-                starts.iter().map(|&start| table.bucket_of_entry(start)).collect();
-            starts.iter().zip(buckets).for_each(|(&start, bucket)| table.link(start, bucket));
-        }
-        Ok(table)
-    }
-
-    fn link(&mut self, entry: u32, bucket: usize) {
-        let (word, next) = match self.find(self.buckets[bucket], self.key(entry)) {
-            0 => (NEXT_KEY, std::mem::replace(&mut self.buckets[bucket], entry)),
-            first => {
-                self.has_repeated_keys = true;
-                let second = self.word(first, NEXT_ROW);
-                self.set_word(first, NEXT_ROW, entry);
-                (NEXT_ROW, second)
-            }
-        };
-        self.set_word(entry, word, next);
-    }
-
-    #[inline(always)]
-    fn word(&self, entry: u32, word: usize) -> u32 {
-        bytemuck::pod_read_unaligned(&self.entries[entry as usize + 4 * word..][..4])
-    }
-
-    fn set_word(&mut self, entry: u32, word: usize, value: u32) {
-        self.entries[entry as usize + 4 * word..][..4].copy_from_slice(&value.to_ne_bytes());
-    }
-
-    #[inline(always)]
-    fn start_of_row(&self, entry: u32, len: usize) -> Field<'_> {
-        Field::new(&self.entries[entry as usize + HEADER..], self.word(entry, len) as usize)
-            .expect("it is padded")
-    }
-
-    #[inline(always)]
-    fn key(&self, entry: u32) -> Field<'_> {
-        self.start_of_row(entry, KEY_LEN)
-    }
-
-    #[inline(always)]
-    fn bucket_of_entry(&self, entry: u32) -> usize {
-        match self.least.zip(whole_number(self.key(entry))) {
-            Some((least, key)) => least.abs_diff(key) as usize,
-            None => self.bucket(self.key(entry)),
-        }
-    }
-
-    /// It also starts to fetch the bucket.
-    #[inline(always)]
-    fn bucket(&self, key: Field<'_>) -> usize {
-        let hash = if key.len() <= 16 {
-            self.hasher.hash_one(key.head())
-        } else {
-            self.hasher.hash_one(key.bytes())
-        };
-        let bucket = hash as usize & (self.buckets.len() - 1);
-        prefetch(&self.buckets, bucket);
-        bucket
-    }
-
-    #[inline(always)]
-    fn find(&self, mut entry: u32, key: Field<'_>) -> u32 {
-        while entry != 0 && !self.key(entry).equals(key) {
-            entry = self.word(entry, NEXT_KEY);
-        }
-        entry
-    }
-
-    /// The first entry of each row's key, or 0. Each pass fetches what the next needs, so misses
-    /// overlap.
-    #[inline(never)]
-    fn find_all(&self, keys: &[Array<'_>], len: usize, encoder: &mut Encoder) -> Vec<u32> {
-        if let (Some(least), [keys]) = (self.least, keys) {
-            let entry =
-                |key: i64| *self.buckets.get(key.wrapping_sub(least) as usize).unwrap_or(&0);
-            let whole = |row| Some(keys.number(row).to_scaled().filter(|it| it.1 == 0)?.0);
-            let mut found: Vec<_> = match keys.values {
-                Values::Scaled(keys, 0) => keys.iter().map(|&key| entry(key)).collect(),
-                _ => (0..len).map(|row| whole(row).map_or(0, entry)).collect(),
-            };
-            let nulls = keys.nulls.unwrap_or_default();
-            found.iter_mut().zip(nulls).for_each(|(entry, &is_null)| *entry *= u32::from(!is_null));
-            return found;
-        }
-        let keys = encoder.encode(len, &Piece::columns(keys, Direction::ASCENDING));
-        let mut found: Vec<_> = keys.iter().map(|&key| self.bucket(key) as u32).collect();
-        for entry in &mut found {
-            *entry = self.buckets[*entry as usize];
-            prefetch(&self.entries, *entry as usize);
-            prefetch(&self.entries, *entry as usize + 40);
-        }
-        found.iter_mut().zip(keys).for_each(|(entry, key)| *entry = self.find(*entry, key));
-        found
-    }
-
-    /// The entry's row, with or without its key.
-    #[inline(always)]
-    fn row(&self, entry: u32, with_key: bool) -> Field<'_> {
-        self.start_of_row(entry, ROW_LEN).after(if with_key {
-            0
-        } else {
-            self.word(entry, KEY_LEN) as usize
-        })
-    }
-}
-
 pub fn probe<'a>(
     probe: &Probe,
     batch: Batch<'a>,
@@ -251,34 +58,16 @@ pub fn probe<'a>(
     let blank = padded(&nulls(probe.added_types().len()), cx.arena);
     let (rows, rights, candidates, matches, arena) = Default::default();
     let mut pairs = Pairs { probe, left, rows, rights, candidates, matches, arena };
-    if !table.has_repeated_keys && !probe.keeps_unmatched && probe.condition.is_none() {
-        // This usual case needs no branch for each row.
-        let rows = rows_where(found.len(), cx.arena, |row| found[row] != 0);
-        let entries = pick(&found, rows, cx.arena);
-        pairs.rows.extend_from_slice(rows);
-        pairs.rights.extend(entries.iter().enumerate().map(|(at, &entry)| {
-            prefetch(&table.entries, *entries.get(at + 24).unwrap_or(&0) as usize + 40);
-            prefetch(&table.entries, *entries.get(at + 24).unwrap_or(&0) as usize);
-            table.row(entry, probe.adds_keys)
-        }));
-        return pairs.send(run, pass_on);
-    }
-    found.iter().for_each(|&entry| prefetch(&table.entries, entry as usize));
-    for (row, mut entry) in (0..).zip(found) {
-        let is_offered_alone = probe.keeps_unmatched && (entry == 0 || probe.condition.is_some());
-        while entry != 0 {
-            pairs.add(row, table.row(entry, probe.adds_keys), Candidate::Pair(0));
-            entry = table.word(entry, NEXT_ROW);
-            if entry != 0 && pairs.rows.len() >= BATCH_ROWS {
-                pairs.send(run, pass_on)?;
-            }
-        }
-        if is_offered_alone {
-            pairs.add(row, blank, Candidate::LeftAlone);
-        }
+    if probe.condition.is_some() {
+        pairs.add_row_by_row(table, &found, blank, run, pass_on)?;
+    } else {
+        pairs.add_in_rounds(table, &found, blank, run, pass_on)?;
     }
     pairs.send(run, pass_on)
 }
+
+/// How many entries ahead of its use an entry is fetched.
+const LOOKAHEAD: usize = 24;
 
 struct Pairs<'a> {
     probe: &'a Probe,
@@ -291,13 +80,76 @@ struct Pairs<'a> {
 }
 
 impl<'a> Pairs<'a> {
+    /// Each row's pairs come together, so that `Matches` can tell whether any has passed. `found`
+    /// has each row's first entry, and `blank` stands for none.
+    fn add_row_by_row(
+        &mut self,
+        table: &'a HashTable,
+        found: &[u32],
+        blank: Field<'a>,
+        run: &mut Run<'_>,
+        pass_on: &mut PassOn<'_>,
+    ) -> Result<()> {
+        found.iter().for_each(|&entry| table.fetch(entry));
+        for (row, &(mut entry)) in (0..).zip(found) {
+            while entry != 0 {
+                self.add(row, table.row(entry, self.probe.adds_keys), Candidate::Pair(0));
+                entry = table.next_row(entry);
+                if entry != 0 && self.rows.len() >= BATCH_ROWS {
+                    self.send(run, pass_on)?;
+                }
+            }
+            if self.probe.keeps_unmatched {
+                self.add(row, blank, Candidate::LeftAlone);
+            }
+        }
+        Ok(())
+    }
+
     #[inline(always)]
     fn add(&mut self, row: u32, right: Field<'a>, candidate: Candidate) {
         self.rows.push(row);
         self.rights.push(right);
-        if self.probe.condition.is_some() {
-            self.candidates.push(candidate);
+        self.candidates.push(candidate);
+    }
+
+    /// Adds every row's first pair, then every row's second, and so on, so that cache misses overlap.
+    fn add_in_rounds(
+        &mut self,
+        table: &'a HashTable,
+        found: &[u32],
+        blank: Field<'a>,
+        run: &mut Run<'_>,
+        pass_on: &mut PassOn<'_>,
+    ) -> Result<()> {
+        let mut rows = rows_where(found.len(), &self.arena, |row| found[row] != 0).to_vec();
+        let mut entries = pick(found, &rows, &self.arena).to_vec();
+        if self.probe.keeps_unmatched && rows.len() < found.len() {
+            self.rows.extend(rows_where(found.len(), &self.arena, |row| found[row] == 0));
+            self.rights.resize(self.rows.len(), blank);
         }
+        while !rows.is_empty() {
+            if self.rows.len() >= BATCH_ROWS {
+                self.send(run, pass_on)?;
+            }
+            let with_key = self.probe.adds_keys;
+            self.rows.extend_from_slice(&rows);
+            self.rights.extend(entries.iter().enumerate().map(|(at, &entry)| {
+                table.fetch(*entries.get(at + LOOKAHEAD).unwrap_or(&0));
+                table.row(entry, with_key)
+            }));
+            if !table.has_repeated_keys {
+                break;
+            }
+            let mut count = 0;
+            for at in 0..rows.len() {
+                (rows[count], entries[count]) = (rows[at], table.next_row(entries[at]));
+                count += usize::from(entries[count] != 0);
+            }
+            rows.truncate(count);
+            entries.truncate(count);
+        }
+        Ok(())
     }
 
     fn send(&mut self, run: &mut Run<'_>, pass_on: &mut PassOn<'_>) -> Result<()> {

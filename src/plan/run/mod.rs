@@ -4,6 +4,7 @@ mod backoff;
 mod folder;
 mod group;
 mod hash_join;
+mod hash_table;
 mod join;
 mod matches;
 mod output;

@@ -20,7 +20,7 @@ use crate::plan::steps::Windowing;
 use crate::record::field::Field;
 use crate::record::key::{self, MARK};
 use crate::record::lines::BLOCK_BYTES;
-use crate::shapes::Last;
+use crate::shapes::best::LastGroup;
 use crate::table::array::{Array, BATCH_ROWS, Batch, NO_ROW, Values, recycle};
 use crate::table::encoding::{Encoder, Piece};
 use crate::task::{Collect, Setup, Sorted};
@@ -136,7 +136,7 @@ pub fn reduce(windowing: &Windowing, records: &mut dyn Sorted, out: &mut Output<
     let accumulators = accumulators.collect();
     let mut reducer =
         Reducer { windowing, rows, positions, done: 0, back, states, accumulators, arena };
-    let (mut last_partition, mut last_order) = (Last::default(), Last::default());
+    let (mut last_partition, mut last_order) = (LastGroup::default(), LastGroup::default());
     let (mut position, mut kept_bytes) = (Position::default(), 0);
     // Peers are the rows that tie in the order.
     let needs_peers = windowing.functions.iter().any(|function| {
@@ -153,13 +153,11 @@ pub fn reduce(windowing: &Windowing, records: &mut dyn Sorted, out: &mut Output<
             continue;
         }
         position.number += 1;
-        if !last_partition.is(partition) {
+        let has_new_order = needs_peers && last_order.changes_to(&rest[..order_len])?;
+        if last_partition.changes_to(partition)? {
             position = Position { number: 1, rank: 1, dense_rank: 1 };
-            last_partition.set(partition);
-            last_order.set(&rest[..order_len]);
-        } else if needs_peers && !last_order.is(&rest[..order_len]) {
+        } else if has_new_order {
             (position.rank, position.dense_rank) = (position.number, position.dense_rank + 1);
-            last_order.set(&rest[..order_len]);
         }
         reducer.rows.push(key);
         reducer.positions.push(position);

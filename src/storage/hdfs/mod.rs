@@ -9,13 +9,14 @@ mod uri;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{LazyLock, Mutex, OnceLock};
 use std::{env, fmt, io};
 
 use anyhow::{Context, Result, bail};
 use hdfs_native::client::FileStatus;
 use hdfs_native::{Client, ClientBuilder, HdfsError};
-use tokio::runtime::Runtime;
+use tokio::runtime::{Builder, Runtime};
 
 use super::{Entry, Kind, Status};
 use crate::record::show::Escaped;
@@ -33,14 +34,27 @@ const ATTEMPTS: (&str, &str) = ("dfs.client.failover.max.attempts", "3");
 
 static CLUSTER: OnceLock<Result<Cluster, String>> = OnceLock::new();
 
+/// Set in a process that only reads, and does so on one thread.
+static IS_LONE_READER: AtomicBool = AtomicBool::new(false);
+
 /// Its threads receive packets and check their sums, while the caller's thread parses.
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
     let is_task = matches!(CLUSTER.get(), Some(Ok(Cluster { task_user: Some(_), .. })));
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let mut builder = tokio::runtime::Builder::new_multi_thread();
+    let mut builder = if IS_LONE_READER.load(Relaxed) {
+        Builder::new_current_thread()
+    } else {
+        Builder::new_multi_thread()
+    };
     builder.worker_threads(if is_task { 1 } else { cores.div_ceil(2) }).enable_all();
     builder.build().expect("cannot start the HDFS client's threads")
 });
+
+/// Makes the caller's thread receive its own packets, if HDFS has not been used yet. That spares
+/// waking another thread for each. Nothing then runs between calls, so no file may be written.
+pub fn read_on_this_thread() {
+    IS_LONE_READER.store(true, Relaxed);
+}
 
 /// The way to a cluster's file systems. A process has one.
 pub struct Cluster {
