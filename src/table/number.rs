@@ -204,6 +204,20 @@ pub fn write_scaled(digits: i64, scale: u8, out: &mut Vec<u8>) {
     write_fraction(size % unit, scale, out);
 }
 
+/// Means and rounded numbers often have few places. Those are the slowest for ryu, and need no
+/// search: with up to 15 digits, no other decimal gives the same double.
+#[inline(always)]
+pub fn write_double(number: f64, out: &mut Vec<u8>) {
+    let digits = (number * 1e4 + 0.5_f64.copysign(number)) as i64;
+    if digits.unsigned_abs() < POWERS[15] && digits as f64 / 1e4 == number {
+        write_scaled(digits, 4, out);
+    } else if number.is_nan() {
+        "nan".write(out);
+    } else {
+        number.write(out);
+    }
+}
+
 /// As `write_scaled`, for up to 8 digits and 1 to 7 places, with no branch on the zeros.
 #[inline(always)]
 fn write_short(size: u64, places: u32, out: &mut Vec<u8>) {

@@ -8,12 +8,13 @@ use super::array::{Array, LONG_BYTES, Numbers, Values, padded};
 use super::cells::{CellReader, ReadAs};
 use super::encoding::{Direction, Encoder, Piece, put, take};
 use super::layout::{Dialect, Head, Layout, Sample};
-use super::number::{Marks, Readings, is_code, simple, write_scaled};
+use super::number::{Marks, Readings, is_code, simple, write_double, write_scaled};
 use super::reader::{Part, Reader};
 use super::settings::Settings;
 use super::split::is_blank;
 use super::types::Type;
 use crate::fuzz::mutations;
+use crate::record::cells::Cell;
 use crate::record::decimal::Decimal;
 use crate::record::fixed::Fixed;
 use crate::record::key::MARK;
@@ -174,6 +175,22 @@ fn short_decimals_are_written_as_long_ones_are() {
             .unwrap()
             .write(&mut texts[1]);
         assert_eq!(texts[0], texts[1]);
+    }
+}
+
+#[test]
+fn doubles_with_few_places_are_written_as_any_are() {
+    let mut random = Pcg64Mcg::seed_from_u64(1);
+    let mut quotient = || {
+        let dividend = random.random::<i64>() >> random.random_range(0..64);
+        dividend as f64 / [1.0, 3.0, 8.0, 100.0, 1e4, 1e5][random.random_range(0..6)]
+    };
+    let quotients: Vec<_> = (0..50_000).map(|_| quotient()).collect();
+    for number in quotients.into_iter().chain([-0.0, 1e-300, f64::MAX, f64::NEG_INFINITY]) {
+        let mut texts = [Vec::new(), Vec::new()];
+        write_double(number, &mut texts[0]);
+        number.write(&mut texts[1]);
+        assert_eq!(texts[0], texts[1], "{number}");
     }
 }
 

@@ -6,7 +6,7 @@ use jiff::civil::{Date, DateTime, date};
 use jiff::tz::Offset;
 
 use super::array::{Array, Values};
-use super::number::{Marks, write_scaled};
+use super::number::{Marks, write_double, write_scaled};
 use crate::record::cells::{Cell, dashed_date};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -53,8 +53,7 @@ impl Type {
             }
             Values::Scaled(times, _) => self.write_time(times[row], out),
             Values::Wide(numbers) => numbers[row].write(out),
-            Values::Double(numbers) if numbers[row].is_nan() => "nan".write(out),
-            Values::Double(numbers) => numbers[row].write(out),
+            Values::Double(numbers) => write_double(numbers[row], out),
             Values::Boolean(truths) => if truths[row] { "true" } else { "false" }.write(out),
         }
     }

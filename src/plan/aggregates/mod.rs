@@ -18,7 +18,7 @@ use super::expr::Expr;
 use super::functions::cast::orderable;
 use super::functions::logic::only_if;
 use crate::record::field::{Field, append_with};
-use crate::shuffle::pages::prefetch;
+use crate::shuffle::pages::{prefetch, reserve_huge};
 use crate::table::array::{Array, padded, rows_with};
 use crate::table::encoding::{Direction, nulls, take_rows};
 use crate::table::types::Type;
@@ -192,6 +192,10 @@ struct Groups<F: Fold> {
 
 impl<F: Fold> Accumulator for Groups<F> {
     fn grow(&mut self, groups: usize) {
+        // Huge pages come whole, so small states would take far more memory than is counted.
+        if groups > self.states.capacity() && size_of_val(&self.states[..]) >= 512 << 10 {
+            reserve_huge(&mut self.states, 32 * groups * size_of::<F::State>());
+        }
         self.states.resize(groups, F::State::default());
     }
 

@@ -6,7 +6,7 @@ use bumpalo::Bump;
 use super::matches::{Candidate, Matches};
 use super::output::Output;
 use super::pipeline::{explained, keep};
-use super::records::{Records, damaged};
+use super::records::{Records, damaged, make_a_batch};
 use super::{Sink, Target};
 use crate::plan::eval::{Context, Failures};
 use crate::plan::steps::Joining;
@@ -79,15 +79,13 @@ pub fn reduce(
     out: &mut Output<'_>,
     tally: &mut Tally,
 ) -> Result<()> {
-    let (rows, candidates, arena) = Default::default();
     let blanks = joining.others.each_ref().map(|types| nulls(types.len()));
     let mut pairs = Pairs {
         joining,
         blanks,
-        rows,
-        candidates,
+        pending: Pending::default(),
         matches: Matches::new(joining.keeps[1]),
-        arena,
+        arena: Bump::new(),
         out,
     };
     let counts = join::merge(records, memory, !joining.is_ordered, &mut pairs)?;
@@ -101,12 +99,50 @@ struct Pairs<'a, 'out> {
     joining: &'a Joining,
     /// Each side's other cells, all missing.
     blanks: [Vec<u8>; 2],
-    /// Each is the left's other cells, the right's, and the key.
-    rows: Records,
-    candidates: Vec<Candidate>,
+    pending: Pending,
     matches: Matches,
     arena: Bump,
     out: &'a mut Output<'out>,
+}
+
+/// The joined rows of the next batch.
+#[derive(Default)]
+struct Pending {
+    candidates: Vec<Candidate>,
+    /// The left's other cells of each row.
+    lefts: Records,
+    /// The right's other cells, and the key. Neighbouring rows share them, to decode them once.
+    rights: Records,
+    /// Each row's place in `rights`.
+    places: Vec<u32>,
+    /// The last of `rights` is that of this candidate, under the current key.
+    last: Option<Candidate>,
+    /// The size of the rows, with shared cells counted each time.
+    bytes: usize,
+}
+
+impl Pending {
+    #[inline(always)]
+    fn add(&mut self, candidate: Candidate, key: &[u8], left: &[u8], right: &[u8]) {
+        self.lefts.push(left);
+        if self.last.replace(candidate) != Some(candidate) {
+            self.rights.add(|row| {
+                mapping::append(row, right);
+                mapping::append(row, key);
+            });
+        }
+        self.places.push(self.rights.len() as u32 - 1);
+        self.candidates.push(candidate);
+        self.bytes += left.len() + right.len() + key.len();
+    }
+
+    fn clear(&mut self) {
+        self.candidates.clear();
+        self.lefts.clear();
+        self.rights.clear();
+        self.places.clear();
+        (self.last, self.bytes) = (None, 0);
+    }
 }
 
 impl Visitor for Pairs<'_, '_> {
@@ -140,13 +176,14 @@ impl Visitor for Pairs<'_, '_> {
 
     #[inline(always)]
     fn end_group(&mut self, key: &[u8], is_met: bool, held: &mut HeldRows) -> Result<()> {
-        if !self.joining.keeps[1] || is_met && self.joining.condition.is_none() {
-            return Ok(());
+        if self.joining.keeps[1] && (!is_met || self.joining.condition.is_some()) {
+            let mut numbers = 0..;
+            held.each(|right| {
+                self.add(Candidate::RightAlone(numbers.next().unwrap_or(0)), key, None, Some(right))
+            })?;
         }
-        let mut numbers = 0..;
-        held.each(|right| {
-            self.add(Candidate::RightAlone(numbers.next().unwrap_or(0)), key, None, Some(right))
-        })
+        self.pending.last = None;
+        Ok(())
     }
 }
 
@@ -159,22 +196,22 @@ impl Pairs<'_, '_> {
         left: Option<&[u8]>,
         right: Option<&[u8]>,
     ) -> Result<()> {
-        self.rows.add(|row| {
-            mapping::append(row, left.unwrap_or(&self.blanks[0]));
-            mapping::append(row, right.unwrap_or(&self.blanks[1]));
-            mapping::append(row, key);
-        });
-        self.candidates.push(candidate);
-        if self.rows.is_full() { self.send() } else { Ok(()) }
+        let Self { pending, blanks, .. } = self;
+        pending.add(candidate, key, left.unwrap_or(&blanks[0]), right.unwrap_or(&blanks[1]));
+        if make_a_batch(pending.places.len(), pending.bytes) { self.send() } else { Ok(()) }
     }
 
     #[inline(never)]
     fn send(&mut self) -> Result<()> {
-        let Self { joining, rows, candidates, matches, arena, out, .. } = self;
-        let (len, failures, mut fields) = (rows.len(), Failures::default(), rows.fields());
-        let mut take = |types| take_rows(types, &mut fields, arena).ok_or_else(damaged);
-        let (others, keys) =
-            ([take(&joining.others[0])?, take(&joining.others[1])?], take(&joining.keys)?);
+        let Self { joining, pending, matches, arena, out, .. } = self;
+        let Pending { candidates, lefts, rights, places, .. } = pending;
+        let (len, failures, mut rights) = (places.len(), Failures::default(), rights.fields());
+        let mut take_right = |types| -> Result<Vec<_>> {
+            let shared = take_rows(types, &mut rights, arena).ok_or_else(damaged)?;
+            Ok(shared.iter().map(|column| column.gather(places, arena)).collect())
+        };
+        let left = take_rows(&joining.others[0], &mut lefts.fields(), arena).ok_or_else(damaged)?;
+        let (others, keys) = ([left, take_right(&joining.others[1])?], take_right(&joining.keys)?);
         let mut columns = Vec::new();
         for (side, others) in others.into_iter().enumerate() {
             let is_absent = |row: usize| {
@@ -210,8 +247,7 @@ impl Pairs<'_, '_> {
         } else {
             out.send(&columns, len)?;
         }
-        rows.clear();
-        candidates.clear();
+        pending.clear();
         recycle(arena);
         Ok(())
     }

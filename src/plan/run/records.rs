@@ -9,6 +9,12 @@ use crate::table::array::{BATCH_ROWS, Batch, LONG_BYTES};
 use crate::table::encoding::{Direction, Encoder, Piece};
 use crate::task::packs;
 
+/// Whether so many rows of this size are enough for a batch.
+#[inline(always)]
+pub fn make_a_batch(rows: usize, bytes: usize) -> bool {
+    rows >= BATCH_ROWS || bytes > 2 * BLOCK_BYTES
+}
+
 /// Byte strings, one after another.
 #[derive(Default)]
 pub struct Records {
@@ -28,7 +34,7 @@ impl Records {
     /// Whether they make a batch.
     #[inline(always)]
     pub fn is_full(&self) -> bool {
-        self.len() >= BATCH_ROWS || self.bytes.len() > 2 * BLOCK_BYTES
+        make_a_batch(self.len(), self.bytes.len())
     }
 
     #[inline(always)]
