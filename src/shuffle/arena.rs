@@ -171,9 +171,10 @@ fn sort_ties(records: &[u8], tags: &mut [Tag], spare: &mut [Tag], depth: usize) 
         }
     }
     let depth = depth + shared.len();
-    for tag in &mut *tags {
-        let key = key_range(records, *tag);
-        *tag = layout::tag(&records[key.start + depth..], key.len() - depth, layout::payload(*tag));
+    for index in 0..tags.len() {
+        fetch(records, tags, index + 2 * LOOKAHEAD);
+        let (key, payload) = (key_range(records, tags[index]), layout::payload(tags[index]));
+        tags[index] = layout::tag(&records[key.start + depth..], key.len() - depth, payload);
     }
     radix::sort(tags, spare);
     depth + TAG_BYTES

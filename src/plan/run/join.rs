@@ -160,12 +160,16 @@ impl Visitor for Pairs<'_, '_> {
         let (rounds, copies) = if has_condition { (repeats, 1) } else { (1, repeats) };
         for _ in 0..rounds {
             let mut number = 0;
-            held.each(|right| {
-                number += 1;
-                (0..copies).try_for_each(|_| {
-                    self.add(Candidate::Pair(number - 1), key, Some(cells), Some(right))
-                })
-            })?;
+            held.each(
+                #[inline(always)]
+                |right| {
+                    for _ in 0..copies {
+                        self.add(Candidate::Pair(number), key, Some(cells), Some(right))?;
+                    }
+                    number += 1;
+                    Ok(())
+                },
+            )?;
             if self.joining.keeps[0] && (number == 0 || has_condition) {
                 (0..copies)
                     .try_for_each(|_| self.add(Candidate::LeftAlone, key, Some(cells), None))?;
