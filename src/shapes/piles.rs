@@ -1,6 +1,7 @@
 //! Short keys, dealt by their hashes into piles that are small enough for the cache.
 
 use std::hash::{BuildHasher, Hasher};
+use std::ops::Range;
 
 use foldhash::fast::RandomState;
 
@@ -13,25 +14,43 @@ pub const LONGEST_KEY: usize = u8::MAX as usize;
 /// A pile needs this much room to take one more key.
 const ROOM_FOR_KEY: usize = 1 + LONGEST_KEY + PADDING;
 
-/// The piles grow together, by this factor.
-const GROWTH: usize = 4;
+const CHUNK_BYTES: usize = 8 << 10;
 /// A smaller pile is rid of repeats only if it cannot grow.
 const LARGE_PILE: usize = 256 << 10;
 
-/// Each key stands after a byte for its length. The piles share one buffer, in equal parts, since
-/// a large buffer gets its pages much faster.
+/// Each key stands after a byte for its length. The piles take chunks from one large buffer, in
+/// which only the chunks that are taken cost memory.
 #[derive(Default)]
 pub struct Piles {
     bytes: Option<Pages>,
-    room: usize,
-    lens: Vec<usize>,
+    chunk_bytes: usize,
+    /// How many bytes of the buffer have been given out.
+    taken: usize,
+    /// The starts of chunks that a pile has given back.
+    free: Vec<usize>,
+    /// For each pile, the unused end of its last chunk.
+    rooms: Vec<Range<usize>>,
+    piles: Vec<Pile>,
+    /// The most chunks that a pile may have.
+    share: usize,
     hasher: RandomState,
-    memory: usize,
+}
+
+#[derive(Clone)]
+struct Pile {
+    /// The keys in each chunk but the last.
+    full: Vec<Range<usize>>,
+    /// With so many chunks, it is rid of repeats.
+    limit: usize,
 }
 
 impl Piles {
     pub fn new(hasher: RandomState, memory: usize) -> Self {
-        Self { bytes: None, room: 0, lens: vec![0; PILES], hasher, memory }
+        let chunk_bytes = (memory / PILES / 4).clamp(2 * ROOM_FOR_KEY, CHUNK_BYTES);
+        let share = memory / PILES / chunk_bytes;
+        let pile = Pile { full: Vec::new(), limit: share.min(LARGE_PILE / chunk_bytes) };
+        let (rooms, piles) = (vec![0..0; PILES], vec![pile; PILES]);
+        Self { chunk_bytes, rooms, piles, share, hasher, ..Self::default() }
     }
 
     /// Adds the keys, which must not be longer than `LONGEST_KEY`. Returns those for which it has no
@@ -40,17 +59,17 @@ impl Piles {
     pub fn deal<'a, 'k>(&mut self, mut keys: &'a [Field<'k>]) -> &'a [Field<'k>] {
         let hasher = self.hasher.clone();
         loop {
-            let (room, bytes) = (self.room, self.bytes.as_deref_mut().unwrap_or_default());
-            let lens: &mut [usize; PILES] = self.lens.first_chunk_mut().expect("it is in use");
+            let bytes = self.bytes.as_deref_mut().unwrap_or_default();
+            let rooms: &mut [_; PILES] = self.rooms.first_chunk_mut().expect("it is in use");
             let full = loop {
                 let Some((&key, rest)) = keys.split_first() else { return keys };
                 let pile = (hash(key, &hasher) >> 32) as usize % PILES;
-                if lens[pile] + ROOM_FOR_KEY > room {
+                let room = &mut rooms[pile];
+                if room.start + ROOM_FOR_KEY > room.end {
                     break pile;
                 }
-                let end = pile * room + lens[pile];
-                prefetch(bytes, end + 96);
-                lens[pile] += write(key, &mut bytes[end..]);
+                prefetch(bytes, room.start + 96);
+                room.start += write(key, &mut bytes[room.start..]);
                 keys = rest;
             };
             if !self.make_room(full) {
@@ -62,40 +81,78 @@ impl Piles {
     /// Tells whether it could.
     #[cold]
     fn make_room(&mut self, pile: usize) -> bool {
-        // The old buffer and the new one must fit side by side.
-        let affordable = (self.memory / PILES).saturating_sub(self.room) / 64 * 64;
-        let room = (GROWTH * self.room).max(1 << 10).min(affordable);
-        let can_grow = room >= 2 * self.room.max(ROOM_FOR_KEY);
-        if self.room >= LARGE_PILE || !can_grow {
-            self.drop_repeats(pile);
-            if 2 * self.lens[pile] + ROOM_FOR_KEY <= self.room {
-                return true;
-            }
+        if self.bytes.is_none() && self.share > 1 {
+            self.bytes = Pages::new(PILES * self.share * self.chunk_bytes).ok();
         }
-        let Some(mut larger) = can_grow.then(|| Pages::new(PILES * room).ok()).flatten() else {
+        if self.bytes.is_none() {
             return false;
-        };
-        for pile in 0..PILES {
-            larger[pile * room..][..self.lens[pile]].copy_from_slice(&self.pile(pile));
+        } else if self.piles[pile].full.len() + 1 < self.piles[pile].limit {
+            self.add_chunk(pile);
+            return true;
         }
-        (self.bytes, self.room) = (Some(larger), room);
-        true
+        self.drop_repeats(pile);
+        let Pile { full, limit } = &mut self.piles[pile];
+        let chunks = full.len() + 1;
+        *limit = (4 * chunks).clamp(*limit, self.share);
+        2 * chunks <= *limit
     }
 
+    fn add_chunk(&mut self, pile: usize) {
+        let last = self.last_chunk(pile);
+        self.piles[pile].full.extend(last);
+        let start = self.free.pop().unwrap_or(self.taken);
+        self.rooms[pile] = start..start + self.chunk_bytes;
+        self.taken = self.taken.max(start + self.chunk_bytes);
+    }
+
+    /// The pile ends up with no more chunks than it had.
     fn drop_repeats(&mut self, pile: usize) {
-        let (mut fewer, mut len) = (vec![0; self.room], 0);
+        let mut fewer = Vec::new();
         for key in Sieve::default().different([&*self], pile) {
-            len += write(key, &mut fewer[len..]);
+            fewer.push(key.len() as u8);
+            key.append_to(&mut fewer);
         }
-        let bytes = self.bytes.as_deref_mut().unwrap_or_default();
-        bytes[pile * self.room..][..len].copy_from_slice(&fewer[..len]);
-        self.lens[pile] = len;
+        let chunks: Vec<_> = self.chunks(pile).map(|keys| keys.start).collect();
+        self.free.extend(chunks);
+        self.piles[pile].full.clear();
+        self.rooms[pile] = 0..0;
+        for key in stored(Field::of_buffer(&mut fewer)) {
+            if self.rooms[pile].len() < ROOM_FOR_KEY {
+                self.add_chunk(pile);
+            }
+            let (room, bytes) = (&mut self.rooms[pile], self.bytes.as_deref_mut());
+            room.start += write(key, &mut bytes.unwrap_or_default()[room.start..]);
+        }
     }
 
-    fn pile(&self, pile: usize) -> Field<'_> {
-        let field = |bytes| Field::new(bytes, self.lens[pile]).expect("a pile has room left");
-        self.bytes.as_ref().map(|bytes| field(&bytes[pile * self.room..])).unwrap_or_default()
+    fn last_chunk(&self, pile: usize) -> Option<Range<usize>> {
+        let room = &self.rooms[pile];
+        Some(room.end.checked_sub(self.chunk_bytes)?..room.start)
     }
+
+    /// Where the pile's keys lie in the buffer.
+    fn chunks(&self, pile: usize) -> impl Iterator<Item = Range<usize>> {
+        self.piles
+            .get(pile)
+            .into_iter()
+            .flat_map(move |own| own.full.iter().cloned().chain(self.last_chunk(pile)))
+    }
+
+    fn chunk(&self, keys: Range<usize>) -> Field<'_> {
+        let bytes = self.bytes.as_deref().unwrap_or_default();
+        Field::new(&bytes[keys.start..], keys.len()).expect("a chunk has room left")
+    }
+}
+
+/// The keys of a chunk.
+#[inline(always)]
+fn stored(mut rest: Field<'_>) -> impl Iterator<Item = Field<'_>> {
+    std::iter::from_fn(move || {
+        prefetch(&rest, 512);
+        let key = rest.part(1, 1 + usize::from(*rest.first()?));
+        rest = rest.after(1 + key.len());
+        Some(key)
+    })
 }
 
 /// Returns how many bytes the key takes.
@@ -144,13 +201,14 @@ impl Sieve {
     ) -> Vec<Field<'a>> {
         let mut keys = Vec::with_capacity(self.hashes.len());
         self.hashes.clear();
-        for mut rest in all.into_iter().map(|piles| piles.pile(pile)) {
-            while let Some(&len) = rest.first() {
-                prefetch(&rest, 1024);
-                let key = rest.part(1, 1 + usize::from(len));
+        let chunks = |piles: &'a Piles| piles.chunks(pile).map(|keys| piles.chunk(keys));
+        let mut chunks = all.into_iter().flat_map(chunks).peekable();
+        while let Some(chunk) = chunks.next() {
+            let next = chunks.peek().copied().unwrap_or_default();
+            (0..8).for_each(|line| prefetch(&next, 64 * line));
+            for key in stored(chunk) {
                 keys.push(key);
                 self.hashes.push(hash(key, &self.hasher) as u32);
-                rest = rest.after(1 + key.len());
             }
         }
         self.slots.clear();

@@ -115,37 +115,37 @@ def hive_extract(plays: LazyFrame) -> LazyFrame:
     return pairs.unique().sort("listener", "artist")
 
 
-def untuned_referers(log: LazyFrame) -> LazyFrame:
+def log_referers(log: LazyFrame) -> LazyFrame:
     people = log.filter(~col("agent").str.starts_with("curl"))
     host = col("referer").str.split_exact("/", 2).struct[2]
     return grouped(people, [host], pl.len(), (col("status") >= 400).sum(), col("bytes").max())
 
 
-def untuned_running_sum(sales: LazyFrame, customers: LazyFrame) -> LazyFrame:
+def csv_running_sum(sales: LazyFrame, customers: LazyFrame) -> LazyFrame:
     kept = sales.join(customers.filter(segment="office"), on="customer_id", how="semi")
     days = grouped(kept, ["region", col("sold_at").dt.date()], AMOUNT.sum())
     return days.with_columns(running=col("total0").cum_sum().over("region"))
 
 
-def untuned_words(reviews: LazyFrame) -> LazyFrame:
+def csv_words(reviews: LazyFrame) -> LazyFrame:
     words = col("body").str.to_lowercase().str.extract_all("[a-z]+")
     counts = reviews.filter(col("stars") <= 2).select(words).explode("body").group_by("body").len()
     return counts.sort("len", "body", descending=[True, False]).head(50)
 
 
-def untuned_funnel(events: LazyFrame) -> LazyFrame:
+def json_funnel(events: LazyFrame) -> LazyFrame:
     visitors = events.group_by(col("visitor").struct["id"]).agg(
         buys=(col("event") == "buy").sum(), views=(col("event") == "view").sum()
     )
     return grouped(visitors.filter(col("views") > 0), ["buys"], pl.len(), col("views").sum())
 
 
-def untuned_export(plays: LazyFrame) -> LazyFrame:
+def hive_export(plays: LazyFrame) -> LazyFrame:
     columns = ["artist", "played", "listener", "seconds"]
     return plays.filter(col("platform").is_in(["web", "car"])).select(columns).sort(columns)
 
 
-def untuned_buckets(wide: LazyFrame) -> LazyFrame:
+def wide_buckets(wide: LazyFrame) -> LazyFrame:
     kept = wide.filter(col("f11").is_between(100, 800) | (col("f1") > 400))
     balance, product = col("f21") + col("f41") - col("f61"), col("f80") * col("f83")
     totals = [col("f62").n_unique(), balance.sum(), col("f90").min(), product.mean()]
@@ -181,12 +181,12 @@ PLANS: dict[str, Callable[..., LazyFrame]] = {
         plays, ["platform"], col("listener").n_unique(), col("song").n_unique(), col("paid").sum()
     ),
     "hive-extract": hive_extract,
-    "untuned-referers": untuned_referers,
-    "untuned-running-sum": untuned_running_sum,
-    "untuned-words": untuned_words,
-    "untuned-funnel": untuned_funnel,
-    "untuned-export": untuned_export,
-    "untuned-buckets": untuned_buckets,
+    "log-referers": log_referers,
+    "csv-running-sum": csv_running_sum,
+    "csv-words": csv_words,
+    "json-funnel": json_funnel,
+    "hive-export": hive_export,
+    "wide-buckets": wide_buckets,
 }
 
 
