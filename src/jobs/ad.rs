@@ -33,7 +33,7 @@ pub static AD_PV: Job = Job {
     prepare: fix_day,
     ..Job::usual(|options| {
         let events = Events::new(options)?;
-        let only = events.days.only;
+        let only = events.days.only.map(u64::to_le_bytes);
         // A plain mapper cannot pass on its options, but its rows show whether it had --day.
         let fold = Fold::new(move |date, views: Sums<1>, cells| {
             ensure!(
@@ -122,7 +122,7 @@ fn fix_day(options: &mut Options, sampler: &mut dyn Sampler) -> Result<()> {
         options.set(&DAY, ZonedDateTime::now().date().yesterday()?.to_string());
     }
     if let Some(day) = Days::new(options)?.only {
-        options.set(&DAY, String::from_utf8_lossy(&day).into_owned());
+        options.set(&DAY, String::from_utf8_lossy(&day.to_le_bytes()).into_owned());
     }
     Ok(())
 }
@@ -130,7 +130,7 @@ fn fix_day(options: &mut Options, sampler: &mut dyn Sampler) -> Result<()> {
 #[derive(Clone)]
 struct Days {
     dates: Dates,
-    only: Option<[u8; 8]>,
+    only: Option<u64>,
 }
 
 impl Days {
@@ -140,7 +140,7 @@ impl Days {
         let refuse =
             |bad| DAY.refuse(format_args!("{bad}; write it as 2017-12-28, or `yesterday`"));
         let only = options.bytes(&DAY).map(read).transpose().map_err(refuse)?;
-        Ok(Self { only: only.map(|stamp| compact_date(stamp.date)), dates })
+        Ok(Self { only: only.map(|stamp| u64::from_le_bytes(compact_date(stamp.date))), dates })
     }
 
     /// The day as `YYYYMMDD`, if it is kept.
@@ -152,12 +152,12 @@ impl Days {
 }
 
 /// The bytes of `YYYYMMDD`.
-struct Day([u8; 8]);
+struct Day(u64);
 
 impl Cell for Day {
     #[inline(always)]
     fn write(self, out: &mut Vec<u8>) {
-        out.extend_from_slice(&self.0);
+        out.extend_from_slice(&self.0.to_le_bytes());
     }
 }
 

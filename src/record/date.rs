@@ -51,21 +51,23 @@ impl Dates {
         Ok(Stamp { date, time, offset })
     }
 
-    /// The date as `YYYYMMDD`. Most are written so already, and then need only a check.
+    /// The bytes of `YYYYMMDD`, as a little-endian word so that they stay in a register. Most dates
+    /// are written so already, and then need only a check.
     #[inline(always)]
-    pub fn read_compact(&self, column: &str, text: Field<'_>) -> Result<[u8; 8], BadRecord> {
+    pub fn read_compact(&self, column: &str, text: Field<'_>) -> Result<u64, BadRecord> {
         // 29 February takes the long way, so that the year does not matter here.
         const DAYS: [u8; 13] = [0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31];
-        let (digits, others) = digit_values(u64::from_le_bytes(text.window()), 8);
+        let word = u64::from_le_bytes(text.window());
+        let (digits, others) = digit_values(word, 8);
         let [.., month, _, day] = digits.wrapping_mul(10 << 8 | 1).to_le_bytes();
         if self.format.is_none()
             && text.len() == 8
             && others == 0
             && DAYS.get(usize::from(month)).is_some_and(|&days| day.wrapping_sub(1) < days)
         {
-            return Ok(text.window());
+            return Ok(word);
         }
-        Ok(compact_date(self.read(column, &text)?.date))
+        Ok(u64::from_le_bytes(compact_date(self.read(column, &text)?.date)))
     }
 
     /// Reads digits by `--date-format`. None if they are in another form, such as an epoch time.

@@ -164,7 +164,10 @@ fn usual_dates_are_read_as_any_are() {
             assert_eq!(date::parse(&dashed_date(stamp.date)).map(|it| it.date), Ok(stamp.date));
         }
         let compact = as_field(text, |text| Dates::default().read_compact("date", text));
-        assert_eq!(compact.ok(), any.ok().map(|stamp| compact_date(stamp.date)));
+        assert_eq!(
+            compact.ok().map(u64::to_le_bytes),
+            any.ok().map(|stamp| compact_date(stamp.date))
+        );
         let moment = as_field(text, |text| Moment::read("time", text, &formatted));
         if let Ok((_, day)) = moment.and_then(|moment| moment.place(Some(&zone))) {
             assert!(dashed_date(day).iter().all(|byte| matches!(byte, b'0'..=b'9' | b'-')));
