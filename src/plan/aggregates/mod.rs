@@ -91,6 +91,13 @@ impl Aggregate {
         (self.make)()
     }
 
+    /// Whether both save the same state, as the exact sum and mean of one value do.
+    pub fn has_state_of(&self, other: &Self) -> bool {
+        let is_total =
+            |it: &Self| matches!(&it.name[..], "sum" | "avg") && it.args[0].of == Type::Number;
+        is_total(self) && is_total(other) && (&self.args, &self.feed) == (&other.args, &other.feed)
+    }
+
     /// Takes each different value once. Any order must be by that value.
     pub fn distinct(mut self) -> Result<Self> {
         self.feed = match self.feed {

@@ -25,7 +25,10 @@ pub fn args<'a>(aggregate: &Aggregate, columns: &[Array<'a>]) -> Vec<Array<'a>> 
 type States<'p> = Vec<(&'p Aggregate, Box<dyn Accumulator>)>;
 
 pub struct Folder<'p> {
+    /// Without those that have the state of an earlier one.
     aggregates: States<'p>,
+    /// The place there of each aggregate's state.
+    places: Vec<usize>,
     /// The number of each key's group, plus 1.
     table: KeyTable<u32>,
     recent: Recent,
@@ -38,15 +41,16 @@ pub struct Folder<'p> {
 }
 
 impl<'p> Folder<'p> {
-    pub fn new(
-        aggregates: impl Iterator<Item = &'p Aggregate>,
-        memory: usize,
-        may_pass: bool,
-    ) -> Self {
-        let aggregates = aggregates.map(|it| (it, it.accumulator())).collect();
+    pub fn new(all: impl Iterator<Item = &'p Aggregate>, memory: usize, may_pass: bool) -> Self {
+        let (mut aggregates, mut places) = (States::new(), Vec::new());
+        for aggregate in all {
+            let shared = aggregates.iter().position(|(other, _)| aggregate.has_state_of(other));
+            places.push(shared.unwrap_or(aggregates.len()));
+            aggregates.extend(shared.is_none().then(|| (aggregate, aggregate.accumulator())));
+        }
         let (recent, backoff, groups, arena) = Default::default();
         let (table, to_pass) = (KeyTable::new(memory), may_pass.then_some(0));
-        Self { aggregates, table, recent, backoff, groups, to_pass, arena }
+        Self { aggregates, places, table, recent, backoff, groups, to_pass, arena }
     }
 
     pub fn is_unused(&self) -> bool {
@@ -73,9 +77,9 @@ impl<'p> Folder<'p> {
         self.groups.extend(0..keys.len() as u32);
         self.update(keys.len(), batch)?;
         let mut state = Vec::new();
-        (0..)
-            .zip(keys)
-            .for_each(|(group, key)| send(&self.aggregates, key, group, &mut state, out));
+        (0..).zip(keys).for_each(|(group, key)| {
+            send(&self.aggregates, &self.places, key, group, &mut state, out)
+        });
         self.aggregates.iter_mut().for_each(|(_, states)| states.clear());
         Ok(())
     }
@@ -129,7 +133,9 @@ impl<'p> Folder<'p> {
     fn drain(&mut self, out: &mut dyn Collect) {
         release_pages();
         let mut state = Vec::new();
-        self.table.drain(|key, number| send(&self.aggregates, key, number - 1, &mut state, out));
+        self.table.drain(|key, number| {
+            send(&self.aggregates, &self.places, key, number - 1, &mut state, out)
+        });
         self.aggregates.iter_mut().for_each(|(_, states)| states.clear());
         self.recent = Recent::default();
     }
@@ -142,7 +148,7 @@ impl<'p> Folder<'p> {
 
     pub fn send_only_group(&mut self, key: &[u8], out: &mut dyn Collect) {
         self.aggregates.iter_mut().for_each(|(_, states)| states.grow(1));
-        send(&self.aggregates, key, 0, &mut Vec::new(), out);
+        send(&self.aggregates, &self.places, key, 0, &mut Vec::new(), out);
     }
 
     fn update(&mut self, groups: usize, batch: Batch<'_>) -> Result<()> {
@@ -154,7 +160,9 @@ impl<'p> Folder<'p> {
 
     pub fn finish(&mut self, out: &mut dyn Collect) {
         let mut state = Vec::new();
-        self.table.dissolve(|key, number| send(&self.aggregates, key, number - 1, &mut state, out));
+        self.table.dissolve(|key, number| {
+            send(&self.aggregates, &self.places, key, number - 1, &mut state, out)
+        });
     }
 }
 
@@ -175,12 +183,13 @@ fn find_groups(table: &mut KeyTable<u32>, keys: &[Field<'_>], groups: &mut Vec<u
 #[inline(always)]
 fn send(
     aggregates: &States<'_>,
+    places: &[usize],
     key: &[u8],
     group: u32,
     state: &mut Vec<u8>,
     out: &mut dyn Collect,
 ) {
     state.clear();
-    aggregates.iter().for_each(|(_, states)| states.save(group as usize, state));
+    places.iter().for_each(|&place| aggregates[place].1.save(group as usize, state));
     out.push(0, key, state);
 }
