@@ -201,6 +201,13 @@ fn keeping_the_best_rows_stays_within_the_memory_bound() {
     let long_lines = peak("click_top --top 1 --memory 16M");
     assert!(dir.read("out/part-00000") == format!("{user}\t1970-01-01\tb\t6\n").as_bytes());
     assert!(long_lines <= 20 + 32 + 2 * 63, "{long_lines} MiB");
+    let row = format!("k\t{user}\n");
+    dir.write("in", &row);
+    for job in ["top --rank 2:desc", "order --rank 1"] {
+        let long_cell = peak(&format!("{job} --memory 16M"));
+        assert!(dir.read("out/part-00000") == row.as_bytes());
+        assert!(long_cell <= 20 + 32 + 2 * 63, "{job}: {long_cell} MiB");
+    }
     // A group's room would grow by 64 MiB just after 2^20 rows. Nothing else here is large.
     dir.write("in", "v\t1\t1\t1\n".repeat(1_100_000));
     let large_top = peak("log_top --top 5000000 --memory 80M");
